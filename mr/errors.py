@@ -1,0 +1,17 @@
+"""The errors that mrbench raises on purpose. The command line prints each as one line."""
+
+
+class MrbenchError(Exception):
+    """Base of both errors."""
+
+    exit_code = 1
+
+
+class InputError(MrbenchError):
+    """Something the caller gave, or the machine's set-up, has to change."""
+
+    exit_code = 2
+
+
+class RunError(MrbenchError):
+    """The input was fine, but the work could not be done."""
