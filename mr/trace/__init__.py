@@ -1,0 +1,1 @@
+"""Traces: the columns, their statistics, and one module a file format."""

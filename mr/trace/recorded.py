@@ -1,0 +1,162 @@
+"""From a recording's rows, which name blocks by address, to a trace that is safe to replay."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..units import MAX_BYTES, align_up, counted, format_bytes
+from . import _events
+from .model import ALLOCATE, FREE, Trace
+from .origin import FailedRequest, Origin
+from .source import Source
+
+FAILURE = 2
+"""The action of a row that records a failed request."""
+TORCH_ROUNDING = 512
+_RETRY_WINDOW = 8
+"""A retry is a request of the same size among the thread's next few: spilling may allocate on the way."""
+
+Columns = dict[str, NDArray[Any]]
+
+
+@dataclass
+class Recording:
+    """Rows with action, address, size, stream, thread and line, and optionally time and site."""
+
+    rows: Columns
+    format: str
+    allocator: Literal["RMM", "PyTorch"]
+    line_word: str = "line"
+    sites: tuple[str, ...] = ()
+    device_free: dict[int, int] = field(default_factory=dict)
+    """By line: the device's free bytes when that request failed."""
+    still_live: Columns | None = None
+    """Rows for the blocks that were live when the recording ended, whenever they were made."""
+
+
+def to_trace(source: Source, recording: Recording) -> Trace:
+    rows = recording.rows
+    failed = np.flatnonzero(rows["action"] == FAILURE)
+    failed_rows = {name: column[failed] for name, column in rows.items()}
+    _keep_replayable(source, recording)
+    older = _older_blocks(source, recording, allocation := _pair(source, recording))
+    if not len(allocation):
+        failure = f", only a failed request for {format_bytes(failed_rows['size'][0])}" if len(failed) else ""
+        raise source.error(f"it holds no allocations{failure}")
+    if count := len(older["size"]):
+        orphans = np.flatnonzero(allocation < 0)
+        allocation += count
+        allocation[orphans] = np.searchsorted(older["address"], rows["address"][orphans])
+        allocation = np.concatenate([np.arange(count, dtype=np.int32), allocation])
+        for name in rows:
+            rows[name] = np.concatenate([older[name], rows[name]])
+    if leaked := len(allocation) - 2 * int(np.count_nonzero(rows["action"])):
+        source.warnings.append(f"{counted(leaked, 'block')} never freed")
+    failures = _failures(recording, failed_rows)
+    if failures:
+        source.warnings.insert(0, f"{counted(len(failures), 'request')} failed in the recording")
+    origin = Origin(
+        format=recording.format,
+        allocator=recording.allocator,
+        line=rows["line"],
+        line_word=recording.line_word,
+        address=rows["address"],
+        time_ns=rows.get("time"),
+        site=rows.get("site"),
+        sites=recording.sites,
+        failures=failures,
+    )
+    columns = (rows["action"], allocation.view(np.uint32), rows["size"], rows["stream"], rows["thread"])
+    return Trace(*columns, timed_from=count, name=source.name, warnings=tuple(source.warnings), origin=origin)
+
+
+def _keep_replayable(source: Source, recording: Recording) -> None:
+    rows = recording.rows
+    calls = rows["action"] != FAILURE
+    keep = calls & (rows["size"] != 0) & (rows["address"] != 0)
+    if not keep.all():
+        dropped = np.flatnonzero(calls & ~keep)
+        empty = rows["size"][dropped] == 0
+        if empty.any():
+            source.warnings.append(f"{counted(int(empty.sum()), 'zero-size operation')} left out")
+        if not empty.all():
+            source.warnings.append(f"{counted(int((~empty).sum()), 'operation')} on a null pointer left out")
+        for name in rows:
+            rows[name] = rows[name][keep]
+    if len(rows["size"]) and rows["size"].max() > MAX_BYTES:
+        line = rows["line"][rows["size"].argmax()]
+        raise source.error(f"{recording.line_word} {line} has a size above {format_bytes(MAX_BYTES)}")
+
+
+def _pair(source: Source, recording: Recording) -> NDArray[np.int32]:
+    rows = recording.rows
+    try:
+        return _events.pair(rows["action"], rows["address"], rows["size"])
+    except _events.Conflict as conflict:
+        row, earlier = conflict.args
+    here, there = (f"{recording.line_word} {rows['line'][index]}" for index in (row, earlier))
+    address = hex(rows["address"][row])
+    if rows["action"][row] == ALLOCATE:
+        raise source.error(f"{here} allocates {address} twice: it is still live from {there}")
+    if rows["action"][earlier] == FREE:
+        raise source.error(f"{here} is a double free: {address} was already freed at {there}")
+    sizes = rows["size"][[row, earlier]]
+    raise source.error(f"{here} frees {address} with the wrong size: {sizes[0]}, but {there} allocated {sizes[1]}")
+
+
+def _older_blocks(source: Source, recording: Recording, allocation: NDArray[np.int32]) -> Columns:
+    """Allocation rows, in address order, for the blocks that were made before the recording began."""
+    rows = recording.rows
+    orphans = np.flatnonzero(allocation < 0)
+    older = {name: column[orphans] for name, column in rows.items()}
+    if "site" in older:
+        older["site"][:] = -1  # a free's stack says nothing of who made the block
+    if (live := recording.still_live) is not None:
+        unseen = ~np.isin(live["address"], rows["address"])
+        older = {name: np.concatenate([older[name], live[name][unseen]]) for name in older}
+    order = np.unique(older["address"], return_index=True)[1]
+    older = {name: column[order] for name, column in older.items()}
+    for name in older.keys() & {"action", "line", "time"}:
+        older[name][:] = 0
+    if len(order):
+        source.warnings.append(
+            f"{counted(len(order), 'block')} older than the recording "
+            f"({format_bytes(older['size'].sum())}) counted as allocated first"
+        )
+    return older
+
+
+def _failures(recording: Recording, failed: Columns) -> tuple[FailedRequest, ...]:
+    if not len(failed["line"]):
+        return ()
+    rows = recording.rows
+    events = np.searchsorted(rows["line"], failed["line"])
+    allocating = np.flatnonzero(rows["action"] == ALLOCATE)
+    by_thread = {thread: allocating[rows["thread"][allocating] == thread] for thread in set(failed["thread"])}
+    failures = []
+    for index, event in enumerate(events.tolist()):
+        size, line = int(failed["size"][index]), int(failed["line"][index])
+        own = by_thread[failed["thread"][index]]
+        following = rows["size"][own[np.searchsorted(own, event) :][:_RETRY_WINDOW]].tolist()
+        if recording.allocator == "PyTorch":
+            following += [align_up(size, TORCH_ROUNDING) for size in following]  # it logs failures rounded
+        outcome: Literal["retried", "log_ends", "went_on"] = "went_on"
+        if size in following:
+            outcome = "retried"
+        elif event > allocating[-1]:  # after a fatal failure, only frees follow
+            outcome = "log_ends"
+        site = int(failed["site"][index]) if "site" in failed else -1
+        failures.append(
+            FailedRequest(
+                event,
+                size,
+                f"{recording.line_word} {line}",
+                outcome,
+                stream=int(failed["stream"][index]),
+                site=recording.sites[site] if site >= 0 else None,
+                device_free=recording.device_free.get(line),
+            )
+        )
+    return tuple(failures)

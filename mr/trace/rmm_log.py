@@ -1,0 +1,86 @@
+"""RMM's allocation log, as every release since 0.13 writes it."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .model import MAX_STREAMS, Trace
+from .recorded import Recording, to_trace
+from .source import Source
+from .table import Columns, TableReader, find_layout
+
+_KINDS = {
+    "thread": "number",
+    "time": "time",
+    "action": "action",
+    "pointer": "number",
+    "size": "number",
+    "stream": "number",
+}
+ACTIONS = ("allocate", "free", "allocate failure")
+_LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
+DAY_NS = 86_400 * 10**9
+
+
+def _match(cells: list[str]) -> tuple[list[str], bool] | None:
+    if {"action", "pointer", "size"} <= set(cells):
+        return cells, True
+    if len(cells) in (5, 6) and cells[-4] in ACTIONS:
+        return list(_KINDS)[-len(cells) :], False
+    return None
+
+
+def recognises(source: Source) -> bool:
+    return find_layout(source, _match) is not None
+
+
+def read(source: Source, device: int | None) -> Trace:
+    layout = find_layout(source, _match)
+    assert layout is not None
+    threads, streams = _Numbering(source, "threads"), _Numbering(source, "streams")
+    streams.number(np.zeros(1, dtype=np.uint64))
+
+    def narrow(block: Columns) -> Columns:
+        absent = np.zeros(len(block["line"]), dtype=np.uint64)
+        block["thread"] = threads.number(block.get("thread", absent))
+        block["stream"] = streams.number(_stream_keys(block.get("stream", absent), block["thread"]))
+        block["action"] = block["action"].astype(np.uint8)
+        block["address"] = block.pop("pointer")
+        return block
+
+    rows = TableReader(source, layout, _KINDS, may_be_cut=True).read(narrow)
+    if "time" in rows and len(rows["time"]):
+        rows["time"] = _since_start(rows["time"].view(np.int64))
+    return to_trace(source, Recording(rows, "RMM log", "RMM"))
+
+
+class _Numbering:
+    """Numbers distinct values from 0, in the order in which they first appear."""
+
+    def __init__(self, source: Source, what: str) -> None:
+        self._source, self._what = source, what
+        self._numbers: dict[int, int] = {}
+
+    def number(self, values: NDArray[np.uint64]) -> NDArray[np.uint16]:
+        encoded = pa.array(values).dictionary_encode()
+        numbers = [self._numbers.setdefault(v, len(self._numbers)) for v in encoded.dictionary.to_pylist()]
+        if len(self._numbers) > MAX_STREAMS:
+            raise self._source.error(f"it has more {self._what} than the limit of {MAX_STREAMS:,}")
+        return np.asarray(np.array(numbers, dtype=np.uint16)[encoded.indices.to_numpy()])
+
+
+def _stream_keys(handles: NDArray[np.uint64], thread: NDArray[np.uint16]) -> NDArray[np.uint64]:
+    """Handle 1 is the default stream under another name, and handle 2 is a different stream on each thread."""
+    if not handles.any():
+        return handles
+    handles[handles == _LEGACY_STREAM] = 0
+    return np.where(handles == _PER_THREAD_STREAM, ~thread.astype(np.uint64), handles)
+
+
+def _since_start(time_of_day: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The log has no date, so a step back of more than half a day is midnight."""
+    if time_of_day.max() - time_of_day.min() > DAY_NS // 2:
+        days = np.rint(np.diff(time_of_day) / -DAY_NS * 0.999).astype(np.int8)
+        time_of_day[1:] += np.cumsum(days, dtype=np.int64) * DAY_NS
+    time_of_day -= time_of_day[0]
+    return np.maximum.accumulate(time_of_day, out=time_of_day)  # threads can log slightly out of order

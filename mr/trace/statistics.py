@@ -1,0 +1,49 @@
+"""Figures about a trace that need no allocator."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .model import ALLOCATE, Trace
+
+
+def signed_sizes(trace: Trace) -> NDArray[np.int64]:
+    size = trace.size.view(np.int64)
+    return np.where(trace.operation == ALLOCATE, size, -size)
+
+
+def live_bytes(trace: Trace) -> NDArray[np.int64]:
+    """After each event."""
+    return np.cumsum(signed_sizes(trace))
+
+
+def recorded_reserved_bytes(trace: Trace) -> NDArray[np.int64] | None:
+    """What the recorded allocator held at each event, if the file says."""
+    if trace.origin is None or not trace.origin.segments:
+        return None
+    change = np.zeros(len(trace) + 2, dtype=np.int64)
+    for segment in trace.origin.segments:
+        change[segment.born] += segment.size
+        change[segment.died] -= segment.size
+    return np.cumsum(change)[: len(trace)]
+
+
+def lifetimes(trace: Trace) -> NDArray[np.int64]:
+    """In events, of the blocks that the trace both makes and frees."""
+    whole = trace.died < len(trace)
+    if trace.origin is not None:
+        whole &= trace.born >= trace.timed_from
+    return (trace.died - trace.born)[whole]
+
+
+def power_of_two_histogram(values: NDArray[Any]) -> list[tuple[int, int]]:
+    """(upper bound, count) for each bin (2^(k-1), 2^k], from the first that is used to the last."""
+    exponents = np.frexp(values.astype(np.float64) - 1)[1]
+    counts = np.bincount(exponents)
+    return [(1 << k, int(counts[k])) for k in range(int(exponents.min()), len(counts))]
+
+
+def bucket_starts(length: int, buckets: int) -> NDArray[np.int64]:
+    """Where to cut a series so that at most `buckets` points stand for it."""
+    return np.unique(np.linspace(0, length, buckets, endpoint=False).astype(np.int64))

@@ -1,0 +1,1 @@
+"""Generators of traces, one module each."""
