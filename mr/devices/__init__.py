@@ -1,0 +1,1 @@
+"""The two devices: a CUDA GPU and the simulated device."""

@@ -1,0 +1,54 @@
+"""A record of the blocks that one allocator takes from the layer beneath it."""
+
+import threading
+from array import array
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..units import align_up
+
+BEFORE_THE_TRACE = -1
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.held_bytes = 0
+        self.peak_bytes = 0
+        self.grants = 0
+        self.refusals = 0
+        self.last_refused_bytes = 0
+        self.clock: Callable[[], int] = lambda: BEFORE_THE_TRACE
+        """Gives the event being replayed."""
+        self._entries = array("q")
+        self._held: set[int] = set()
+        self._lock = threading.Lock()
+
+    def granted(self, address: int, size: int) -> None:
+        with self._lock:
+            self.grants += 1
+            self._held.add(address)
+            self.held_bytes += align_up(size)
+            self.peak_bytes = max(self.peak_bytes, self.held_bytes)
+            self._entries.extend((self.clock(), address, align_up(size)))
+
+    def released(self, address: int, size: int) -> None:
+        with self._lock:
+            self._held.discard(address)
+            self.held_bytes -= align_up(size)
+            self._entries.extend((self.clock(), address, -align_up(size)))
+
+    def refused(self, size: int) -> None:
+        with self._lock:
+            self.refusals += 1
+            self.last_refused_bytes = align_up(size)
+
+    def held_addresses(self) -> list[int]:
+        return sorted(self._held)
+
+    def take_entries(self) -> NDArray[np.int64]:
+        """Rows of event, address and size (negative for a release) since the last call."""
+        with self._lock:
+            entries, self._entries = self._entries, array("q")
+        return np.array(entries, dtype=np.int64).reshape(-1, 3)

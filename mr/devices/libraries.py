@@ -1,0 +1,46 @@
+"""RMM and the CUDA bindings, imported on first use and with a clear error when they are missing."""
+
+from importlib import import_module
+from typing import Any
+
+from ..errors import InputError, RunError
+
+OLDEST_RMM = (25, 12)
+
+
+def _load(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(f"cannot import {module} ({error}): install rmm-cu13, or rmm-cu12 for CUDA 12") from None
+
+
+def rmm() -> Any:
+    library = _load("rmm")
+    version = getattr(library, "__version__", "0.0")
+    if not hasattr(library, "mr") or tuple(map(int, version.split(".")[:2])) < OLDEST_RMM:
+        raise InputError(f"RMM {version} is installed, and 25.12 or newer is needed: upgrade rmm-cu13 or rmm-cu12")
+    return library
+
+
+def runtime() -> Any:
+    return _load("cuda.bindings.runtime")
+
+
+def driver() -> Any:
+    """Its calls raise where there is no driver."""
+    return _load("cuda.bindings.driver")
+
+
+def checked(reply: tuple[Any, ...]) -> Any:
+    """The value in a CUDA binding's `(status, value...)` reply."""
+    status, *values = reply
+    if int(status):
+        raise RunError(f"CUDA call failed: {status.name}")
+    return values[0] if len(values) == 1 else values
+
+
+def says_out_of_memory(message: str) -> bool:
+    """RMM raises MemoryError for other CUDA errors too, and a pool relabels whatever its upstream raises."""
+    other_cuda_error = "cudaError" in message and "cudaErrorMemoryAllocation" not in message
+    return "out_of_memory" in message and not other_cuda_error

@@ -1,0 +1,2 @@
+ALLOCATE: int
+DEALLOCATE: int
