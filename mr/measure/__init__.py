@@ -1,0 +1,1 @@
+"""Replaying traces on resources: the loop, time, memory, sweeps, workers and ranks."""

@@ -1,0 +1,47 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+def reference_ns() -> int:
+    """The time of a fixed piece of work in the C library, which shows how fast the machine is right now."""
+
+class Gate:
+    """Lets threads start together."""
+
+    def expect(self, threads: int) -> None: ...
+
+class Lane:
+    pointers: NDArray[np.uint64]
+    """By allocation, the address that it got in the latest pass, or zero if it failed."""
+    started_ns: int
+    """On CLOCK_MONOTONIC. `advance` sets it if it is zero."""
+    ended_ns: int
+
+    def __init__(
+        self,
+        operation: NDArray[np.uint8],
+        allocation: NDArray[np.uint32],
+        size: NDArray[np.uint64],
+        stream: NDArray[np.uint16],
+        allocations: int,
+        handles: Sequence[int],
+        device: int,
+        idle: bool,
+        memset_2d: int,
+    ) -> None: ...
+    def position(self) -> int: ...
+    def seek(self, event: int) -> None: ...
+    def use_native(self, allocate: int, deallocate: int) -> None: ...
+    def use_python(
+        self, allocate: Callable[..., int] | None, deallocate: Callable[..., object] | None, streams: Sequence[Any]
+    ) -> None: ...
+    def time_calls(self, latencies: NDArray[np.int64] | None) -> None: ...
+    def advance(self, end: int, gate: Gate | None) -> bool:
+        """Replays for a short while. True if it stopped on a null pointer; an error also leaves it in place."""
+
+def feed_kernels(
+    launch: int, synchronize: int, kernel: int, nanoseconds: int, streams: NDArray[np.uintp], stop: NDArray[np.uint8]
+) -> int:
+    """Keeps a kernel running on each stream, without the GIL, until `stop[0]` is set. Returns CUDA's status."""

@@ -1,0 +1,169 @@
+"""One thread's way through a trace, with the native driver or the Python driver."""
+
+import numpy as np
+
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
+from libc.stdio cimport snprintf
+from libcpp.string cimport string
+
+cdef extern from "replay_loop.hpp" namespace "mrbench" nogil:
+    ctypedef void* Allocate
+    ctypedef void* Deallocate
+    ctypedef void* Memset2D
+    int64_t now_ns()
+    cdef enum Stop:
+        reached_end, returned_null, threw
+    cdef cppclass CppGate "mrbench::Gate":
+        void expect(int)
+        void pass_ "pass"()
+    cdef cppclass Loop:
+        const uint8_t* operation
+        const uint32_t* allocation
+        const uint64_t* size
+        const uint16_t* stream
+        void** handles
+        uint64_t* pointers
+        int64_t* latencies
+        Allocate allocate
+        Deallocate deallocate
+        Memset2D memset_2d
+        int device
+        uint64_t mask
+        int64_t cursor
+        string message
+        bint touch(int64_t)
+        Stop run(int64_t)
+
+cdef enum:
+    # The clock is read once a chunk, and Python gets a turn once a slice: Ctrl-C is seen within about
+    # a second even when a call takes milliseconds.
+    CHUNK_EVENTS = 256
+    SLICE_NS = 50000000
+
+
+def reference_ns():
+    cdef char text[64]
+    cdef int index
+    cdef int64_t started = now_ns()
+    for index in range(100):
+        snprintf(text, sizeof(text), "%d %x %s", index * 7919, index, b"reference")
+    return now_ns() - started
+
+
+cdef class Gate:
+    cdef CppGate gate
+
+    def expect(self, int threads):
+        self.gate.expect(threads)
+
+
+cdef class Lane:
+    cdef Loop loop
+    cdef object columns, handle_array, latency_array, allocate, deallocate
+    cdef list streams
+    cdef readonly object pointers
+    cdef public int64_t started_ns
+    cdef readonly int64_t ended_ns
+
+    def __init__(self, const uint8_t[::1] operation, const uint32_t[::1] allocation, const uint64_t[::1] size,
+                 const uint16_t[::1] stream, Py_ssize_t allocations, handles, int device, bint idle,
+                 uintptr_t memset_2d):
+        self.columns = (operation, allocation, size, stream)
+        self.pointers = np.zeros(allocations, dtype=np.uint64)
+        self.pointers.fill(0)  # faults its pages in now, not during a pass
+        self.handle_array = np.array(handles, dtype=np.uintp)
+        self.loop.operation, self.loop.allocation = &operation[0], &allocation[0]
+        self.loop.size, self.loop.stream = &size[0], &stream[0]
+        self.loop.pointers = <uint64_t*><uintptr_t>self.pointers.ctypes.data
+        self.loop.handles = <void**><uintptr_t>self.handle_array.ctypes.data
+        self.loop.device = device
+        self.loop.mask = 0 if idle else <uint64_t>-1
+        self.loop.memset_2d = <Memset2D>memset_2d
+
+    def position(self):
+        return self.loop.cursor
+
+    def seek(self, int64_t event):
+        self.loop.cursor = event
+
+    def use_native(self, uintptr_t allocate, uintptr_t deallocate):
+        self.loop.allocate, self.loop.deallocate = <Allocate>allocate, <Deallocate>deallocate
+
+    def use_python(self, allocate, deallocate, streams):
+        self.allocate, self.deallocate, self.streams = allocate, deallocate, list(streams)
+
+    def time_calls(self, int64_t[::1] latencies):
+        self.latency_array = latencies
+        self.loop.latencies = NULL
+        if latencies is not None:
+            self.loop.latencies = &latencies[0]
+
+    def advance(self, int64_t end, Gate gate):
+        cdef Stop stop = reached_end
+        cdef int64_t now
+        if gate is not None and self.allocate is not None:
+            with nogil:
+                gate.gate.pass_()
+        if self.allocate is not None:
+            return self.advance_python(end)
+        with nogil:
+            if gate is not None:
+                gate.gate.pass_()
+            now = self.ended_ns = now_ns()
+            self.started_ns = self.started_ns or now
+            while stop == reached_end and self.loop.cursor < end and self.ended_ns - now < SLICE_NS:
+                stop = self.loop.run(min(self.loop.cursor + CHUNK_EVENTS, end))
+                self.ended_ns = now_ns()
+        if stop == threw:
+            raise RuntimeError(self.loop.message.decode("utf-8", "replace"))
+        return stop == returned_null
+
+    cdef bint advance_python(self, int64_t end) except -1:
+        cdef Loop* loop = &self.loop
+        cdef int64_t event, started = 0, now = now_ns()
+        cdef uint64_t* pointer
+        allocate, deallocate = self.allocate, self.deallocate
+        self.started_ns = self.started_ns or now
+        try:
+            for event in range(loop.cursor, end):
+                loop.cursor = event
+                if event % CHUNK_EVENTS == 0 and now_ns() - now > SLICE_NS:
+                    return False
+                pointer = &loop.pointers[loop.allocation[event]]
+                stream = self.streams[loop.stream[event]]
+                if loop.latencies:
+                    started = now_ns()
+                if loop.operation[event] == 0:
+                    pointer[0] = <uint64_t>(allocate(loop.size[event] & loop.mask, stream) or 0) | ~loop.mask
+                    if not pointer[0]:
+                        return True
+                    if loop.memset_2d and not loop.touch(event):
+                        raise RuntimeError(loop.message.decode("utf-8"))
+                elif pointer[0]:
+                    deallocate(pointer[0] & loop.mask, loop.size[event] & loop.mask, stream)
+                if loop.latencies:
+                    loop.latencies[event] = now_ns() - started
+            loop.cursor = end
+            return False
+        finally:
+            self.ended_ns = now_ns()
+
+
+ctypedef int (*Launch)(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
+                       void**, void**) noexcept nogil
+ctypedef int (*Synchronize)(void*) noexcept nogil
+
+
+def feed_kernels(uintptr_t launch, uintptr_t synchronize, uintptr_t kernel, uint64_t nanoseconds,
+                 const uintptr_t[::1] streams, const uint8_t[::1] stop):
+    cdef void* arguments = &nanoseconds
+    cdef int status = 0
+    cdef Py_ssize_t index
+    with nogil:
+        while not status and not stop[0]:
+            for index in range(streams.shape[0]):
+                status = status or (<Launch>launch)(<void*>kernel, 1, 1, 1, 1, 1, 1, 0, <void*>streams[index],
+                                                    &arguments, NULL)
+            for index in range(streams.shape[0]):
+                status = status or (<Synchronize>synchronize)(<void*>streams[index])
+    return status

@@ -1,0 +1,48 @@
+"""The machine and the packages that a measurement came from. No host name and no path is kept."""
+
+import os
+import platform
+import re
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from .. import __version__
+from ..devices.base import Device
+from ..devices.libraries import rmm
+from ..results.base import DeviceInfo, Environment
+
+_DISTRIBUTIONS = ("rmm-cu13", "rmm-cu12", "cupy-cuda13x", "cupy-cuda12x", "cupy", "torch", "cuda-bindings", "numpy")
+
+
+def installed_packages() -> dict[str, str]:
+    found = {"mrbench": __version__}
+    for name in _DISTRIBUTIONS:
+        try:
+            found[name] = version(name)
+        except PackageNotFoundError:
+            continue
+    return found
+
+
+def rmm_version() -> str:
+    return ".".join(str(int(part)) if part.isdigit() else part for part in rmm().__version__.split("."))
+
+
+def describe_environment(device: Device) -> Environment:
+    models = re.findall(r"model name\s*:\s*(.+)", Path("/proc/cpuinfo").read_text())
+    return Environment(
+        device=DeviceInfo(
+            kind="simulated" if device.simulated else "gpu",
+            name=device.name,
+            capacity_bytes=device.capacity_bytes,
+            index=None if device.simulated else device.index,
+        ),
+        packages=installed_packages() | {"rmm": rmm_version()},
+        driver=device.driver_version,
+        cpu=models[0] if models else platform.machine(),
+        cores=os.cpu_count(),
+        python=platform.python_version(),
+        system=f"{platform.system()} {platform.machine()}",
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+    )

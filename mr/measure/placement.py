@@ -1,0 +1,94 @@
+"""Where a pass put things, and the memory figures that follow from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..devices.ledger import BEFORE_THE_TRACE
+from ..resources.base import Kind
+from ..results.model import Memory
+from ..trace.model import ALLOCATE, Trace
+from ..units import ALIGNMENT, align_up
+from . import _placement
+from .built import Built
+
+Log = NDArray[np.int64]
+"""Rows of event, address and size, in order. A release has a negative size."""
+
+
+def handed_out(trace: Trace, pointers: NDArray[np.uint64], end: int, step: int = ALIGNMENT) -> Log:
+    """The events before `end` that succeeded, with sizes rounded up to `step`."""
+    address = pointers.view(np.int64)[trace.allocation[:end]]
+    size = (trace.size[:end].view(np.int64) + step - 1) // step * step
+    log = np.column_stack([np.arange(end), address, np.where(trace.operation[:end] == ALLOCATE, size, -size)])
+    return log if address.all() else log[address != 0]
+
+
+@dataclass(frozen=True)
+class Placement:
+    blocks: Log
+    """Taken from the device."""
+    requests: Log
+    """Given to the program."""
+    pool: Log
+    """Given out by the pool: the same as `requests`, unless bins stand between."""
+    refused_bytes: int
+    """What the pool was asked for when the replay stopped at a failure, else 0."""
+
+    def same_for_sizes(self) -> tuple[int, int | None] | None:
+        """The range of one-block pools that would have placed everything alike, or None if that is unknown."""
+        if len(self.blocks) != 1:
+            return None
+        _, base, size = self.blocks[0].tolist()
+        return _placement.sizes_with_same_placement(self.pool, base, size, self.refused_bytes)
+
+
+def observe(subject: Built, trace: Trace) -> Placement:
+    """Call it after a first pass and before its leftovers are freed. It needs a device ledger."""
+    lease, lanes = subject.lease, subject.replayer.lanes
+    assert lease.ledger is not None
+    end = lanes[0].position()
+    requests = np.concatenate([handed_out(trace, lane.pointers, end) for lane in lanes])
+    refused = 0
+    if end < len(trace) and subject.replayer.failures:
+        asked = align_up(int(trace.size[end]))
+        refused = lease.inner_ledger.last_refused_bytes if lease.inner_ledger else asked
+    pool = lease.inner_ledger.take_entries() if lease.inner_ledger else requests
+    return Placement(lease.ledger.take_entries(), requests, pool, refused)
+
+
+def memory_figures(kind: Kind, subject: Built, trace: Trace, placement: Placement | None) -> Memory:
+    threads = len(subject.replayer.lanes)
+    known = Memory(peak_live_bytes=trace.peak_live_bytes * threads, exact=threads == 1)
+    ledger, inner = subject.lease.ledger, subject.lease.inner_ledger
+    if ledger is None or placement is None:
+        return known.model_copy(update=subject.resource.footprint()._asdict())
+    high_water = _high_water(placement, threads)
+    depends = False
+    if high_water is not None and not kind.direct:
+        depends = ledger.peak_bytes - high_water < trace.largest_bytes
+        # Bins that were not watched hide what the pool was asked for; the scan then finds no best fit.
+        if kind.best_fit_pool and threads == 1 and (sizes := placement.same_for_sizes()):
+            depends |= sizes[1] is not None
+    figures = {
+        "peak_reserved_bytes": ledger.peak_bytes,
+        "high_water_bytes": ledger.peak_bytes if kind.direct else high_water,
+        "peak_upstream_bytes": inner.peak_bytes if inner else None,
+        "device_calls": ledger.grants,
+        "device_refusals": ledger.refusals,
+        "high_water_depends_on_size": depends,
+        "lower_bound": kind.direct,
+    }
+    return known.model_copy(update=figures)
+
+
+def _high_water(placement: Placement, threads: int) -> int | None:
+    blocks = placement.blocks
+    if threads > 1:
+        # Threads share no event clock, so this works only if no block was given back meanwhile.
+        if (blocks[:, 2] < 0).any():
+            return None
+        blocks = blocks.copy()
+        blocks[:, 0] = BEFORE_THE_TRACE
+    return _placement.high_water(blocks, placement.requests)

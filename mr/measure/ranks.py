@@ -1,0 +1,103 @@
+"""The processes that run a sweep together: one, or all the ranks of an MPI job."""
+
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from ..errors import InputError, MrbenchError
+
+T = TypeVar("T")
+_POLL_S = 0.0005
+"""MPI's own waits spin, which would take a core from a rank that is still measuring."""
+
+
+class Team:
+    """One process. It also shows what a team does."""
+
+    rank = local_rank = 0
+    size = 1
+
+    def barrier(self) -> None:
+        pass
+
+    def share(self, value: T) -> list[T]:
+        """Every rank's value, in rank order."""
+        return [value]
+
+    def post(self, value: object) -> None:
+        """Sends a value to rank 0 without waiting. Only other ranks call it."""
+        raise NotImplementedError
+
+    def collect(self, wait: bool) -> Any:
+        """On rank 0, the next posted value, or None if there is none yet."""
+        return None
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """An error that only one rank has must not leave the others waiting."""
+        yield
+
+    def agree(self, step: Callable[[], T]) -> T:
+        """Runs a step on every rank. If it fails on any, it fails on all, with the first one's message."""
+        error: MrbenchError | None = None
+        try:
+            value = step()
+        except MrbenchError as raised:
+            error = raised
+        errors = self.share(error)
+        for rank, found in enumerate(errors):
+            if found is not None:
+                everywhere = all(str(other) == str(found) for other in errors)
+                raise type(found)(str(found) if everywhere else f"rank {rank}: {found}")
+        return value
+
+
+class MpiTeam(Team):
+    def __init__(self) -> None:
+        try:
+            from mpi4py import MPI
+        except (ImportError, RuntimeError) as error:
+            raise InputError(
+                f"--mpi needs mpi4py and an MPI library ({str(error).splitlines()[0]}): "
+                "install mrbench's mpi extra (pip install '.[mpi]' in its source), and MPICH or Open MPI"
+            ) from None
+        self._world = MPI.COMM_WORLD
+        self.rank, self.size = self._world.Get_rank(), self._world.Get_size()
+        node = self._world.Split_type(MPI.COMM_TYPE_SHARED)
+        self.local_rank = node.Get_rank()
+        node.Free()
+        self._sending: list[Any] = []
+
+    def barrier(self) -> None:
+        for request in [*self._sending, self._world.Ibarrier()]:
+            while not request.Test():
+                time.sleep(_POLL_S)
+        self._sending.clear()
+
+    def share(self, value: T) -> list[T]:
+        self.barrier()
+        return list(self._world.allgather(value))
+
+    def post(self, value: object) -> None:
+        self._sending.append(self._world.isend(value, dest=0))
+
+    def collect(self, wait: bool) -> Any:
+        while (message := self._world.improbe()) is None and wait:
+            time.sleep(_POLL_S)
+        return None if message is None else message.recv()
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except MrbenchError:
+            raise  # these go through `agree`, so every rank has them
+        except BaseException as error:
+            if self.size == 1:
+                raise
+            interrupted = isinstance(error, KeyboardInterrupt)
+            if not interrupted:
+                traceback.print_exc()
+            self._world.Abort(130 if interrupted else 1)

@@ -1,0 +1,1 @@
+"""The documents that commands return, their files and their comparison."""

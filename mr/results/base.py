@@ -1,0 +1,67 @@
+"""What every document shares: its base class, and the environment that it came from."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from ..files import PathLike, write_text
+from ..units import format_bytes
+
+FORMAT = 1
+Harness = Literal["mrbench", "pytest-benchmark", "google-benchmark"]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Document(Model):
+    format: int = FORMAT
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=1) + "\n"
+
+    def save(self, path: PathLike) -> None:
+        write_text(path, self.to_json())
+
+
+class DeviceInfo(Model):
+    kind: Literal["simulated", "gpu"]
+    name: str
+    capacity_bytes: int | None
+    index: int | None = None
+
+    @property
+    def simulated(self) -> bool:
+        return self.kind == "simulated"
+
+    def __str__(self) -> str:
+        return self.name + (f" ({format_bytes(self.capacity_bytes)})" if self.capacity_bytes else "")
+
+
+class Environment(Model):
+    device: DeviceInfo
+    packages: dict[str, str] = {}
+    driver: str | None = None
+    """The CUDA version that the driver supports."""
+    cpu: str | None = None
+    cores: int | None = None
+    python: str | None = None
+    system: str | None = None
+    created: str | None = None
+    harness: Harness = "mrbench"
+
+    def __str__(self) -> str:
+        return str(self.device) + (f", RMM {self.packages['rmm']}" if "rmm" in self.packages else "")
+
+    def differences(self, other: "Environment") -> list[str]:
+        def facts(environment: Environment) -> dict[str, object]:
+            fields = environment.model_dump(exclude={"device", "packages", "created"})
+            return {"device": str(environment.device), **fields, **environment.packages}
+
+        mine, theirs = facts(self), facts(other)
+        return [
+            f"{key}: {mine.get(key) or 'none'} and {theirs.get(key) or 'none'}"
+            for key in mine | theirs
+            if mine.get(key) != theirs.get(key)
+        ]

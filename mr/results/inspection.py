@@ -1,0 +1,57 @@
+"""What `inspect` returns."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from .base import Document, Model
+
+
+class RecordedFailure(Model):
+    event: int
+    """It came just before this event."""
+    size_bytes: int
+    place: str
+    outcome: Literal["retried", "log_ends", "went_on"]
+    site: str | None = None
+
+
+class Distribution(Model):
+    min: int
+    median: int
+    p90: int
+    p99: int
+    max: int
+    histogram: list[tuple[int, int]]
+    """(upper bound, count), in powers of two."""
+
+
+class Timeline(Model):
+    """The most that was live, and reserved, from each event until the next one listed."""
+
+    events: list[int]
+    seconds: list[float] | None
+    live_bytes: list[int]
+    reserved_bytes: list[int] | None
+
+
+class Inspection(Document):
+    kind: Literal["trace inspection"] = "trace inspection"
+    file: str
+    file_format: str
+    device: int | None
+    failed_requests: list[RecordedFailure]
+    operations: int
+    allocations: int
+    frees: int
+    peak_live_bytes: int
+    peak_event: int
+    peak_reserved_bytes: int | None
+    """By the recorded allocator, if the file says."""
+    streams: int
+    threads: int
+    duration_ns: int | None
+    size_bytes: Distribution
+    lifetime_events: Distribution | None
+    warnings: list[str]
+    timeline: Timeline = Field(exclude=True, repr=False)

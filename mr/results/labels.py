@@ -1,0 +1,70 @@
+"""Cells in words."""
+
+from collections.abc import Iterable, Sequence
+
+from ..units import format_bytes
+from .model import Params, Result
+
+AXES = ("file", "numallocs", "holes", "nodes", "batches", "maxsize")
+"""The parameters that are named even when they do not vary."""
+_USUAL: Params = {"threads": 1, "load": "idle"}
+_PHRASES = {
+    "file": "{}",
+    "numallocs": "{} allocations",
+    "holes": "{} holes",
+    "nodes": "{} nodes",
+    "batches": "{} batches",
+    "maxsize": "up to {} MiB",
+    "max_usage": "cap {}",
+    "threads": "{} threads",
+    "load": "{} GPU",
+    "touch": "touched",
+}
+
+
+def value_text(name: str, value: object) -> str:
+    if name in ("max_usage", "size") and isinstance(value, int):
+        return format_bytes(value)
+    return f"{value:,}" if type(value) is int and name not in ("seed", "maxsize") else str(value)
+
+
+def describe(params: Params, names: Iterable[str]) -> str:
+    phrases = (
+        _PHRASES.get(name, name + " {}").format(value_text(name, params[name])) for name in names if name in params
+    )
+    return ", ".join("1 thread" if phrase == "1 threads" else phrase for phrase in phrases)
+
+
+def unusual(params: Params) -> list[str]:
+    return [name for name in params if name == "touch" or _USUAL.get(name, params[name]) != params[name]]
+
+
+def cell_label(workload: str, params: Params, also: Iterable[str] = ()) -> str:
+    details = describe(params, dict.fromkeys([*AXES, *also, *unusual(params)]))
+    return details if workload == "trace" else f"{workload} ({details})"
+
+
+def varying(results: Sequence[Result]) -> list[str]:
+    """The parameters that tell these cells apart, within a workload."""
+    names = dict.fromkeys(name for result in results for name in result.params)
+    workloads = {result.workload for result in results}
+    return [
+        name
+        for name in names
+        if len({(result.workload, result.params.get(name)) for result in results}) > len(workloads)
+    ]
+
+
+def by_workload(results: Sequence[Result]) -> dict[str, list[Result]]:
+    groups: dict[str, list[Result]] = {}
+    for result in results:
+        groups.setdefault(result.workload, []).append(result)
+    return groups
+
+
+def by_cell(results: Sequence[Result]) -> list[list[Result]]:
+    """Results that had the same trace, and differ only in their resource."""
+    groups: dict[tuple[object, ...], list[Result]] = {}
+    for result in results:
+        groups.setdefault(result.key[1:], []).append(result)
+    return list(groups.values())

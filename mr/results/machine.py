@@ -1,0 +1,35 @@
+"""What `list` and `doctor` return."""
+
+from typing import Literal
+
+from .base import DeviceInfo, Document, Model
+
+
+class OptionInfo(Model):
+    name: str
+    help: str
+    default: str | None
+
+
+class Entry(Model):
+    name: str
+    summary: str
+    options: list[OptionInfo]
+    needs_gpu: bool = False
+
+
+class Catalogue(Document):
+    kind: Literal["catalogue"] = "catalogue"
+    resources: list[Entry]
+    workloads: list[Entry]
+
+
+class Checkup(Document):
+    kind: Literal["checkup"] = "checkup"
+    driver: str
+    device: DeviceInfo | None
+    """What `--device auto` picks."""
+    packages: dict[str, str]
+    problems: list[str]
+    """Each with its fix."""
+    advice: list[str]

@@ -1,0 +1,40 @@
+"""Several measurements of one cell as one result: repetitions, or ranks."""
+
+from collections.abc import Sequence
+
+from .base import DeviceInfo
+from .model import BY_SEVERITY, Measured, RankResult, Result
+
+
+def _worst_first(measured: Measured) -> tuple[int, float]:
+    return BY_SEVERITY.index(measured.status), measured.time.ns_per_op if measured.time else 0.0
+
+
+def _join(earlier: Measured, later: Measured) -> dict[str, object]:
+    """The fields of the two together. A failure in any repetition is the cell's."""
+    worse = max(earlier, later, key=lambda measured: BY_SEVERITY.index(measured.status))
+    alike = earlier.status == later.status and earlier.time and later.time
+    time = earlier.time.joined(later.time) if alike and earlier.time and later.time else worse.time
+    return {"status": worse.status, "reason": worse.reason, "memory": worse.memory, "time": time}
+
+
+def add_repetition(earlier: Result, later: Result) -> Result:
+    merged = earlier.model_copy(update=_join(earlier, later) | {"repetitions": earlier.repetitions + 1})
+    if not earlier.ranks:
+        return merged
+    pairs = zip(earlier.ranks, later.ranks, strict=True)
+    return _led_by_worst(merged, [ours.model_copy(update=_join(ours, theirs)) for ours, theirs in pairs])
+
+
+def across_ranks(results: Sequence[Result], devices: Sequence[DeviceInfo], first_rank: int = 0) -> Result:
+    ranks = [
+        RankResult(rank=rank, device=device, **{name: getattr(result, name) for name in Measured.model_fields})
+        for rank, (result, device) in enumerate(zip(results, devices, strict=True), first_rank)
+    ]
+    return _led_by_worst(max(results, key=_worst_first), ranks)
+
+
+def _led_by_worst(result: Result, ranks: list[RankResult]) -> Result:
+    worst = max(ranks, key=_worst_first)
+    fields = {name: getattr(worst, name) for name in Measured.model_fields}
+    return result.model_copy(update=fields | {"rank": worst.rank, "ranks": ranks})

@@ -1,0 +1,158 @@
+"""The results of `run` and `replay`."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from .base import DeviceInfo, Document, Environment, Model
+from .phases import Phase
+from .timing import Timing
+
+Status = Literal["ok", "out_of_memory", "unsupported", "error"]
+BY_SEVERITY: tuple[Status, ...] = ("ok", "out_of_memory", "unsupported", "error")
+Params = dict[str, int | str | bool]
+
+
+class Failure(Model):
+    event: int
+    size_bytes: int
+    pass_number: int = 1
+
+
+class Memory(Model):
+    """Of the first pass through a fresh resource. A figure that the resource cannot give is null."""
+
+    peak_live_bytes: int | None = None
+    peak_reserved_bytes: int | None = None
+    high_water_bytes: int | None = None
+    peak_upstream_bytes: int | None = None
+    device_calls: int | None = None
+    device_refusals: int | None = None
+    failed_allocations: int | None = None
+    """In the first pass that had any."""
+    failed_in_all_passes: int | None = None
+    first_failure: Failure | None = None
+    high_water_depends_on_size: bool = False
+    """High water is within one request of reserved, or a larger pool would have placed blocks elsewhere."""
+    lower_bound: bool = False
+    """The driver rounds each request up, by an amount that mrbench cannot see."""
+    exact: bool = True
+    """False with several threads, whose order differs from run to run."""
+
+
+class Tail(Model):
+    """One call's time, net of the clock and the call path. A percentile is null with too few calls for it."""
+
+    calls: int
+    mean_ns: float
+    p50_ns: float
+    p99_ns: float | None
+    p999_ns: float | None
+    max_ns: float
+    curve: list[tuple[float, float]]
+    """(share of calls that took at least this long, nanoseconds)."""
+
+
+class Latency(Model):
+    allocate: Tail | None
+    free: Tail | None
+    overhead_ns: float
+    along: list[tuple[int, float, float]]
+    """(first event, median, maximum) for successive stretches of the trace."""
+
+
+class Estimate(Model):
+    """What a GPU might take, from a device profile. It is never a measurement."""
+
+    profile: str
+    ns_per_op: float
+    first_pass_device_ns: float
+    """In the device's allocate and free, while building the resource and in pass 1."""
+    profile_error: float | None
+
+
+class Measured(Model):
+    status: Status
+    reason: str | None = None
+    time: Timing | None = None
+    memory: Memory = Memory()
+
+    @property
+    def rankable_ns(self) -> float | None:
+        """Net time an operation, if it may enter a ratio or a ranking."""
+        usable = self.status == "ok" and self.time is not None and not self.time.within_noise
+        return self.time.ns_per_op if usable and self.time and self.time.ns_per_op > 0 else None
+
+
+class RankResult(Measured):
+    rank: int
+    device: DeviceInfo
+
+
+class Result(Measured):
+    """One cell: a resource on a workload. Under MPI its figures are those of `rank`, the slowest or worst."""
+
+    resource: str
+    workload: str
+    params: Params
+    operations: int
+    settings: dict[str, Any] = {}
+    """The resource's options, with defaults resolved."""
+    repetitions: int = 1
+    notes: list[str] = []
+    latency: Latency | None = None
+    estimate: Estimate | None = None
+    verified: bool = False
+    trace_digest: str | None = None
+    job_ns: int | None = None
+    """How long the recorded program ran."""
+    rank: int | None = None
+    ranks: list[RankResult] = []
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return cell_key(self.resource, self.workload, self.params)
+
+    @property
+    def kind(self) -> str:
+        return self.resource.partition(":")[0]
+
+    @property
+    def share_of_job(self) -> float | None:
+        """Allocator time as a share of the recorded program's."""
+        if not self.job_ns or not self.time or self.rankable_ns is None or self.params.get("threads", 1) != 1:
+            return None
+        return self.time.median_ns / self.job_ns
+
+
+class Method(Model):
+    """How cells were measured."""
+
+    budget_s: float = 1.0
+    driver: Literal["auto", "native", "python"] = "auto"
+    latency: bool = False
+    verify: bool = False
+    touch: bool = False
+    busy: bool = False
+    profile: bool = False
+
+
+class Results(Document):
+    environment: Environment
+    method: Method | None = None
+    complete: bool = True
+    """False while a sweep runs, and after it was interrupted."""
+    results: list[Result]
+    phases: Phase | None = None
+
+    def __iter__(self) -> Iterator[Result]:  # type: ignore[override]
+        return iter(self.results)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def __getitem__(self, index: int) -> Result:
+        return self.results[index]
+
+
+def cell_key(resource: str, workload: str, params: Params) -> tuple[object, ...]:
+    return resource, workload, *sorted(params.items())

@@ -1,0 +1,108 @@
+"""A cell's time: raw samples, the baseline, and what can be said of their difference."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from .base import Model
+
+Driver = Literal["native", "python"]
+
+FEWEST_FOR_INTERVAL = 6
+"""With five samples, even their whole range covers the median less than 95% of the time."""
+NOISY_SPREAD = 0.10
+"""An interval wider than this share of the median hides the differences that people act on."""
+BASELINE_TOLERANCE = 0.25
+"""Two runs of one loop differ by up to this share, from where their code and data happen to lie."""
+
+
+class Timing(Model):
+    """Times are of one pass. `median_ns`, `ns_per_op` and `interval_ns` are net of the baseline."""
+
+    driver: Driver
+    samples_ns: list[int] = Field(min_length=1)
+    baseline_ns: float
+    median_ns: float
+    ns_per_op: float
+    operations: int = Field(gt=0)
+    """Those that were timed: all but the trace's set-up, on all threads."""
+    baseline_samples_ns: list[int] = []
+    repetition_medians_ns: list[float] = []
+    """The net median of each worker process."""
+    reference_ns: list[float] = []
+    """For each worker process, the time of a fixed piece of work beside its passes: the machine's speed then."""
+    interval_ns: tuple[float, float] | None = None
+    noisy: bool = False
+    within_noise: bool = False
+    build_ns: int | None = None
+    cold_ns: int | None = None
+    """The first pass through a fresh resource, net of the baseline."""
+
+    @property
+    def spread_per_op(self) -> tuple[float, float]:
+        """The interval or, with too few samples for one, their range."""
+        low, high = self.interval_ns or (f(self.samples_ns) - self.baseline_ns for f in (min, max))
+        return low / self.operations, high / self.operations
+
+    @property
+    def typical_reference_ns(self) -> float | None:
+        return float(np.median(self.reference_ns)) if self.reference_ns else None
+
+    def joined(self, other: "Timing") -> "Timing":
+        """With another repetition of the same cell."""
+        kept = {"build_ns": self.build_ns, "cold_ns": self.cold_ns}
+        return summarise(
+            self.driver,
+            self.operations,
+            self.samples_ns + other.samples_ns,
+            self.baseline_samples_ns + other.baseline_samples_ns,
+            self.repetition_medians_ns + other.repetition_medians_ns,
+        ).model_copy(update=kept | {"reference_ns": self.reference_ns + other.reference_ns})
+
+
+def median_interval(values: Sequence[float]) -> tuple[float, float] | None:
+    """At least 95% confidence, from order statistics, so with no assumption about the distribution."""
+    from scipy.special import bdtr
+
+    count = len(values)
+    if count < FEWEST_FOR_INTERVAL:
+        return None
+    outside = int(np.searchsorted(bdtr(np.arange(count), count, 0.5), 0.025, side="right")) - 1
+    ordered = sorted(values)
+    return ordered[outside], ordered[-1 - outside]
+
+
+def summarise(
+    driver: Driver,
+    operations: int,
+    samples: list[int],
+    baseline_samples: list[int],
+    repetition_medians: list[float] | None = None,
+) -> Timing:
+    baseline = float(np.median(baseline_samples)) if baseline_samples else 0.0
+    net = [sample - baseline for sample in samples]
+    median = float(np.median(net))
+    medians = repetition_medians or [median]
+    interval = median_interval(medians) or median_interval(net)
+    if interval:
+        # Passes in one process agree better than processes do, so they alone would promise too much.
+        covered = [*interval, median, *(medians if len(medians) < FEWEST_FOR_INTERVAL else [])]
+        interval = (min(covered), max(covered))
+    low, high = interval or (min(net), max(net))
+    overlaps = bool(baseline_samples) and np.quantile(samples, 0.25) <= np.quantile(baseline_samples, 0.75)
+    within_noise = bool(overlaps or median <= BASELINE_TOLERANCE * baseline)
+    return Timing(
+        driver=driver,
+        operations=operations,
+        samples_ns=samples,
+        baseline_samples_ns=baseline_samples,
+        baseline_ns=baseline,
+        median_ns=median,
+        ns_per_op=median / operations,
+        repetition_medians_ns=medians,
+        interval_ns=interval,
+        noisy=not within_noise and high - low > NOISY_SPREAD * median,
+        within_noise=within_noise,
+    )
