@@ -1,0 +1,1 @@
+"""Answers built on replays: fit, explain and tune."""

@@ -1,0 +1,53 @@
+"""`inspect`: what a trace holds."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..results.inspection import Distribution, Inspection, RecordedFailure, Timeline
+from ..trace import statistics
+from ..trace.model import Trace
+
+_TIMELINE_POINTS = 2000
+
+
+def _distribution(values: NDArray[Any]) -> Distribution:
+    quantiles = np.quantile(values, [0, 0.5, 0.9, 0.99, 1], method="inverted_cdf").tolist()
+    named = dict(zip(("min", "median", "p90", "p99", "max"), quantiles, strict=True))
+    return Distribution(**named, histogram=statistics.power_of_two_histogram(values))
+
+
+def inspect_trace(trace: Trace) -> Inspection:
+    origin = trace.origin
+    lifetimes = statistics.lifetimes(trace)
+    reserved = statistics.recorded_reserved_bytes(trace)
+    starts = statistics.bucket_starts(len(trace), _TIMELINE_POINTS)
+    times = origin.time_ns if origin and origin.duration_ns else None
+    return Inspection(
+        file=trace.name,
+        file_format=origin.format if origin else "generated",
+        device=origin.device if origin else None,
+        failed_requests=[
+            RecordedFailure(event=f.event, size_bytes=f.size, place=f.place, outcome=f.outcome, site=f.site)
+            for f in (origin.failures if origin else ())
+        ],
+        operations=len(trace),
+        allocations=trace.allocations,
+        frees=len(trace) - trace.allocations,
+        peak_live_bytes=trace.peak_live_bytes,
+        peak_event=trace.peak_event,
+        peak_reserved_bytes=None if reserved is None else int(reserved.max()),
+        streams=trace.streams,
+        threads=trace.threads,
+        duration_ns=origin.duration_ns if origin else None,
+        size_bytes=_distribution(trace.size[trace.born]),
+        lifetime_events=_distribution(lifetimes) if len(lifetimes) else None,
+        warnings=list(trace.warnings),
+        timeline=Timeline(
+            events=starts.tolist(),
+            seconds=None if times is None else (times[starts] / 1e9).tolist(),
+            live_bytes=np.maximum.reduceat(statistics.live_bytes(trace), starts).tolist(),
+            reserved_bytes=None if reserved is None else np.maximum.reduceat(reserved, starts).tolist(),
+        ),
+    )

@@ -1,0 +1,1 @@
+"""`record` puts this folder on PYTHONPATH, so that Python runs its sitecustomize before the program."""

@@ -1,0 +1,23 @@
+"""Starts the recording hook, then runs the sitecustomize that this one hides, if there is one."""
+
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+
+
+def _load(spec: ModuleSpec) -> ModuleType:
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    if spec.loader:
+        spec.loader.exec_module(module)
+    return module
+
+
+if __name__ == "sitecustomize":
+    _here = Path(__file__).parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != _here]
+    if _hook := spec_from_file_location("_mrbench_recording_hook", _here.parent / "hook.py"):
+        _load(_hook).record_this_process()
+    if _hidden := PathFinder.find_spec("sitecustomize"):
+        _load(_hidden)
