@@ -1,0 +1,68 @@
+"""Benchmark GPU memory allocators. The names in `__all__` are the public interface; see docs/python.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+# Loaded on first use: `mrbench --help` and the pytest plugin import this module, and must stay light.
+_HOMES = {
+    ".api.advising": ("explain", "fit", "tune"),
+    ".api.machine": ("catalogue", "doctor"),
+    ".api.measuring": ("calibrate", "replay", "run"),
+    ".api.presenting": ("compare", "export", "plot", "report"),
+    ".api.traces": ("generate", "inspect"),
+    ".errors": ("InputError", "MrbenchError", "RunError"),
+    ".measure.phases": ("Phases",),
+    ".measure.sweep": ("Interrupted",),
+    ".recording.recorder": ("record", "record_command"),
+    ".resources.base": ("Resource",),
+    ".results.loading": ("load_results",),
+    ".results.model": ("Result", "Results"),
+    ".trace.formats": ("read_trace",),
+    ".trace.model": ("Trace", "TraceBuilder"),
+    ".trace.writer": ("write_trace",),
+}
+__all__ = sorted(name for names in _HOMES.values() for name in names)
+
+if TYPE_CHECKING:
+    from .api.advising import explain as explain
+    from .api.advising import fit as fit
+    from .api.advising import tune as tune
+    from .api.machine import catalogue as catalogue
+    from .api.machine import doctor as doctor
+    from .api.measuring import calibrate as calibrate
+    from .api.measuring import replay as replay
+    from .api.measuring import run as run
+    from .api.presenting import compare as compare
+    from .api.presenting import export as export
+    from .api.presenting import plot as plot
+    from .api.presenting import report as report
+    from .api.traces import generate as generate
+    from .api.traces import inspect as inspect
+    from .errors import InputError as InputError
+    from .errors import MrbenchError as MrbenchError
+    from .errors import RunError as RunError
+    from .measure.phases import Phases as Phases
+    from .measure.sweep import Interrupted as Interrupted
+    from .recording.recorder import record as record
+    from .recording.recorder import record_command as record_command
+    from .resources.base import Resource as Resource
+    from .results.loading import load_results as load_results
+    from .results.model import Result as Result
+    from .results.model import Results as Results
+    from .trace.formats import read_trace as read_trace
+    from .trace.model import Trace as Trace
+    from .trace.model import TraceBuilder as TraceBuilder
+    from .trace.writer import write_trace as write_trace
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module, __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The functions behind `import mrbench`, which the command line calls too."""

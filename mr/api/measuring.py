@@ -1,0 +1,99 @@
+"""`run`, `replay` and `calibrate`."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Unpack
+
+from ..devices.base import Device
+from ..devices.detect import open_device
+from ..errors import InputError
+from ..measure import calibrate as calibration
+from ..measure.cell import Recorded
+from ..measure.ranks import Team
+from ..measure.sweep import Progress
+from ..results.model import Results
+from ..results.profile import DeviceProfile
+from ..trace.model import Trace
+from ..workloads.registry import Point, sweep_points
+from .inputs import Size, TraceLike, as_trace, checked_seconds, listed
+from .planning import MeasureOptions, Plan
+
+RANK = "{rank}"
+
+
+def plan_run(
+    resources: str | Iterable[str] | None = None,
+    *,
+    workload: str | Iterable[str] | None = None,
+    numallocs: int | Iterable[int] | None = None,
+    maxsize: int | Iterable[int] | None = None,
+    seed: int | None = None,
+    max_usage: Size | None = None,
+    **options: Unpack[MeasureOptions],
+) -> Plan:
+    choices = listed(numallocs), listed(maxsize), seed, max_usage
+
+    def points(device: Device, team: Team) -> list[Point]:
+        specs: list[str] = listed(workload)
+        sweep = not options.get("profile")
+        return [
+            point
+            for spec in specs or ["random"]
+            for point in sweep_points(spec, device.capacity_bytes, *choices, sweep=sweep)
+        ]
+
+    return Plan(listed(resources), points, options)
+
+
+def run(
+    resources: str | Iterable[str] | None = None,
+    *,
+    workload: str | Iterable[str] | None = None,
+    numallocs: int | Iterable[int] | None = None,
+    maxsize: int | Iterable[int] | None = None,
+    seed: int | None = None,
+    max_usage: Size | None = None,
+    **options: Unpack[MeasureOptions],
+) -> Results:
+    """Measures resources on generated workloads. An axis that is left out, or given as 0, is swept."""
+    return plan_run(
+        resources, workload=workload, numallocs=numallocs, maxsize=maxsize, seed=seed, max_usage=max_usage, **options
+    ).carry_out()
+
+
+def plan_replay(
+    trace: TraceLike,
+    resources: str | Iterable[str] | None = None,
+    *,
+    trace_device: int | None = None,
+    **options: Unpack[MeasureOptions],
+) -> Plan:
+    if isinstance(trace, Trace):
+        return Plan(listed(resources), lambda device, team: [Recorded.of(trace)], options)
+    path = os.fspath(trace)
+    if RANK in path and (options.get("mpi_split") or not options.get("mpi")):
+        raise InputError(f"{RANK} in a file's name needs --mpi, under which each rank replays its own file")
+
+    def recorded(device: Device, team: Team) -> list[Recorded]:
+        return [Recorded.of(as_trace(path.replace(RANK, str(team.rank)), trace_device), Path(path).name)]
+
+    return Plan(listed(resources), recorded, options, inputs=(path, path.replace(RANK, "0")))
+
+
+def replay(
+    trace: TraceLike,
+    resources: str | Iterable[str] | None = None,
+    *,
+    trace_device: int | None = None,
+    **options: Unpack[MeasureOptions],
+) -> Results:
+    """Measures resources on a trace, or on a trace file."""
+    return plan_replay(trace, resources, trace_device=trace_device, **options).carry_out()
+
+
+def calibrate(*, device: str | int = "auto", budget: float = 0.5, progress: Progress | None = None) -> DeviceProfile:
+    """Measures what a GPU's own allocate and free cost. Save the profile, and give it as `device_profile`."""
+    return calibration.calibrate(
+        open_device(device), checked_seconds("the budget", budget), progress or (lambda step: None)
+    )

@@ -1,0 +1,24 @@
+"""`generate` and `inspect`."""
+
+from ..advise.inspect import inspect_trace
+from ..devices.base import DEFAULT_CAPACITY
+from ..results.inspection import Inspection
+from ..trace.model import Trace
+from .inputs import Size, TraceLike, as_trace, one_point
+
+
+def generate(
+    workload: str = "random",
+    *,
+    numallocs: int | None = None,
+    maxsize: int | None = None,
+    seed: int | None = None,
+    max_usage: Size | None = None,
+) -> Trace:
+    """One trace of a workload. An axis that is left out takes the sweep's first count, or its largest size."""
+    return one_point(workload, DEFAULT_CAPACITY, numallocs, maxsize, seed, max_usage).trace()
+
+
+def inspect(trace: TraceLike, *, trace_device: int | None = None) -> Inspection:
+    """What a trace, or a trace file, holds."""
+    return inspect_trace(as_trace(trace, trace_device))

@@ -1,0 +1,31 @@
+"""What `fit`, `explain` and `tune` share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..render.page import Page
+from .output import check_outputs, progress_display, show, write_plots
+
+if TYPE_CHECKING:
+    from ..api.presenting import Advice
+
+Answer = TypeVar("Answer", bound="Advice")
+
+
+def ask_and_show(ask: Callable[..., Answer], page_of: Callable[[Answer], Page], options: dict[str, Any]) -> None:
+    from ..api import presenting
+
+    file, output, plot, report, as_json = (
+        options.pop(name) for name in ("file", "output", "plot", "report", "as_json")
+    )
+    check_outputs(output, report, plot=plot, inputs=(file,))
+    with progress_display() as progress:
+        answer = ask(file, **options, progress=progress)
+    if output:
+        answer.save(output)
+    show(answer, page_of(answer), as_json)
+    write_plots(answer, plot)
+    if report:
+        presenting.report(answer, report)

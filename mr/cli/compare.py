@@ -1,0 +1,51 @@
+import click
+
+from . import options
+from .output import show
+
+
+def _percent(text: str) -> float:
+    try:
+        return float(text.removesuffix("%"))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a percentage, such as 10 or 2.5%") from None
+
+
+@click.command()
+@click.argument("old", type=options.FILE)
+@click.argument("new", type=options.FILE)
+@click.option(
+    "--fail-time", type=_percent, metavar="PERCENT", help="Exit 1 if a cell is surely slower, and by more than this."
+)
+@click.option(
+    "--fail-memory",
+    type=_percent,
+    metavar="PERCENT",
+    help="Exit 1 if high water or reserved bytes grow by more than this.",
+)
+@click.option(
+    "--format",
+    "name",
+    type=click.Choice(["table", "markdown", "json"], case_sensitive=False),
+    default="table",
+    help="What to print.",
+)
+@options.as_json
+def compare(old: str, new: str, fail_time: float | None, fail_memory: float | None, name: str, as_json: bool) -> int:
+    """Show each cell's change between two results files, and gate on it.
+
+    Either gate also fails on a cell that newly fails. Time needs --repetitions 3 or more on both sides.
+
+    \b
+      mrbench compare main.json branch.json --fail-memory 2 --fail-time 10
+    """
+    from ..api import presenting
+    from ..render.comparison_page import comparison_page
+    from ..render.markdown import to_markdown
+
+    comparison = presenting.compare(old, new, fail_time=fail_time, fail_memory=fail_memory)
+    if name == "markdown" and not as_json:
+        click.echo(to_markdown(comparison_page(comparison)), nl=False)
+    else:
+        show(comparison, comparison_page(comparison), as_json or name == "json")
+    return 0 if comparison.passed else 1

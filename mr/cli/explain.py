@@ -1,0 +1,25 @@
+from typing import Any
+
+import click
+
+from .advising import ask_and_show
+from .options import advice_options, resource
+
+
+@click.command()
+@resource("resource", "Replay on this resource. Without it, the recorded failure is diagnosed.")
+@click.option(
+    "--event", type=int, metavar="N", help="Look at this event, counted from 0, and not the first that fails."
+)
+@advice_options(budget_s=30)
+def explain(**options: Any) -> None:
+    """Say why a request ran out of memory.
+
+    \b
+      mrbench explain snapshot.pickle
+      mrbench explain job.csv -r pool:max=16GiB --report why.html
+    """
+    from ..api import advising
+    from ..render.advice_pages import explanation_page
+
+    ask_and_show(advising.explain, explanation_page, options)

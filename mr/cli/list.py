@@ -1,0 +1,15 @@
+import click
+
+from . import options
+from .output import show
+
+
+@click.command("list")
+@options.as_json
+def list_command(as_json: bool) -> None:
+    """List the resources and workloads, with their options."""
+    from ..api.machine import catalogue
+    from ..render.machine_pages import catalogue_page
+
+    found = catalogue()
+    show(found, catalogue_page(found), as_json)

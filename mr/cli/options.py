@@ -1,0 +1,94 @@
+"""Options that several commands share, so that they are spelled and explained one way."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+FILE = click.Path(readable=False)
+FOLDER = click.Path(readable=False, file_okay=False)
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _completing(what: str) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem]]:
+    def complete(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
+        from ..api.machine import catalogue
+
+        return [CompletionItem(e.name, help=e.summary) for e in getattr(catalogue(), what) if e.name.startswith(typed)]
+
+    return complete
+
+
+def resource(name: str, text: str, **settings: Any) -> Callable[[Command], Command]:
+    return click.option(
+        "-r", "--resource", name, metavar="SPEC", help=text, shell_complete=_completing("resources"), **settings
+    )
+
+
+def workload_options(sweeps: bool) -> Callable[[Command], Command]:
+    more = " Repeat it for several; left out or 0, it is swept." if sweeps else ""
+    return together(
+        click.option(
+            "-w",
+            "--workload",
+            metavar="SPEC",
+            multiple=sweeps,
+            shell_complete=_completing("workloads"),
+            help="A workload from `mrbench list`, as name[:key=value,...].  [default: random]",
+        ),
+        click.option(
+            "-n",
+            "--numallocs",
+            type=int,
+            metavar="N",
+            multiple=sweeps,
+            help=f"Allocations, or the workload's own count.{more}",
+        ),
+        click.option(
+            "-m", "--maxsize", type=int, metavar="MIB", multiple=sweeps, help=f"The largest size, in MiB.{more}"
+        ),
+        click.option("--seed", type=int, help="The workload's seed.  [default: 1]"),
+        click.option(
+            "--max-usage", metavar="SIZE", help="Cap on live bytes.  [default: 16000MiB, or 40% of the device if less]"
+        ),
+    )
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the document as JSON instead.")
+trace_device = click.option(
+    "--trace-device", type=click.IntRange(0), metavar="N", help="Which of the file's devices to take."
+)
+device = click.option(
+    "--device", default="auto", show_default=True, metavar="auto|sim|INDEX", help="A GPU, or the simulated device."
+)
+capacity = click.option("--capacity", metavar="SIZE", help="The simulated device's memory.  [default: 80GiB]")
+output = click.option("-o", "--output", type=FILE, metavar="FILE.json", help="Save the document here.")
+plot = click.option("--plot", type=FOLDER, metavar="DIR", help="Draw the figures here, as PNG and SVG.")
+baseline = click.option(
+    "--baseline", metavar="SPEC", help="The resource that speed-ups are over.  [default: cuda on a GPU, else pool]"
+)
+
+
+def advice_options(budget_s: int) -> Callable[[Command], Command]:
+    return together(
+        click.argument("file", type=FILE, required=False),
+        trace_device,
+        workload_options(sweeps=False),
+        device,
+        capacity,
+        click.option("--budget", type=float, metavar="SECONDS", help=f"For the whole search.  [default: {budget_s}]"),
+        output,
+        plot,
+        click.option("--report", type=FILE, metavar="FILE.html", help="Write a self-contained report."),
+        as_json,
+    )

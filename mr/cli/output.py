@@ -1,0 +1,83 @@
+"""Printing: documents on stdout; progress and warnings on stderr."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import click
+
+from ..files import check_writable, make_folder
+from ..render.page import Page, printable
+
+if TYPE_CHECKING:
+    from ..api.presenting import Advice
+    from ..measure.sweep import Progress, Step
+    from ..results.base import Document
+    from ..results.inspection import Inspection
+    from ..results.model import Results
+
+_LINE_EVERY_S = 5
+"""Away from a terminal, progress is a line at most this often."""
+
+
+def warn(message: str) -> None:
+    click.echo(printable(message), err=True)
+
+
+def show(document: Document, page: Page, as_json: bool) -> None:
+    from ..render.terminal import print_page
+
+    if as_json:
+        click.echo(document.to_json(), nl=False)
+    else:
+        print_page(page)
+
+
+def check_outputs(*files: str | None, plot: str | None = None, inputs: tuple[str | None, ...] = ()) -> None:
+    make_folder(plot)  # first, since the files may go into it
+    taken = [source for source in inputs if source]
+    for file in filter(None, files):
+        check_writable(file, inputs=tuple(taken))
+        taken.append(file)
+
+
+def write_plots(
+    document: Results | list[str] | Advice | Inspection, folder: str | None, baseline: str | None = None
+) -> None:
+    if folder is not None:
+        from ..api.presenting import plot
+
+        names = [path.stem for path in plot(document, folder, baseline=baseline) if path.suffix == ".png"]
+        warn(f"Drew {', '.join(names)} in {folder}" if names else "There is nothing to draw")
+
+
+@contextmanager
+def progress_display(shown: bool = True) -> Iterator[Progress]:
+    from rich.console import Console
+    from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import Progress as Bar
+
+    console = Console(stderr=True)
+    started = printed = time.monotonic()
+    columns = TimeElapsedColumn(), BarColumn(12), TextColumn("{task.description}", markup=False)
+    # Redrawn seldom: it shares the machine with what is being timed.
+    with Bar(
+        *columns, console=console, transient=True, refresh_per_second=1, disable=not (shown and console.is_terminal)
+    ) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def update(step: Step) -> None:
+            nonlocal printed
+            now, share = time.monotonic(), min(step.done / step.total, 1)
+            left = f"about {timedelta(seconds=round((now - started) * (1 / share - 1)))} left, " if share else ""
+            text = printable(f"{share:.0%}, {left}{step.doing}")
+            bar.update(task, completed=share, total=1, description=text)
+            if not console.is_terminal and now - printed > _LINE_EVERY_S:
+                printed = now
+                warn(text)
+
+        yield update

@@ -1,0 +1,96 @@
+"""What a set of results shows, in sentences."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from ..results.labels import by_cell, cell_label, varying
+from ..results.model import Result, Results
+from ..units import counted, format_ns
+from .page import times
+
+_LEAST_DIFFERENCE = 1.2
+"""Closer than this, two resources trade places from one run to the next."""
+_NEGLIGIBLE_SHARE = 0.01
+
+
+def findings(document: Results) -> list[str]:
+    results = document.results
+    return [*_fastest(results), *_memory(results), *_share_of_job(document), *_slowest_rank(results)]
+
+
+def _fastest(results: Sequence[Result]) -> list[str]:
+    leads: dict[str, list[float]] = defaultdict(list)
+    contested = 0
+    for cell in by_cell(results):
+        timed = sorted((r for r in cell if r.rankable_ns and r.time), key=lambda r: r.rankable_ns or 0)
+        if len(timed) > 1 and (best := timed[0].time) and (second := timed[1].time):
+            contested += 1
+            drift = max((second.typical_reference_ns or 1) / (best.typical_reference_ns or 1), 1)
+            if best.spread_per_op[1] * _LEAST_DIFFERENCE * drift < second.spread_per_op[0]:
+                leads[timed[0].resource].append(second.ns_per_op / best.ns_per_op)
+    sentences = []
+    for resource, ratios in sorted(leads.items(), key=lambda item: -len(item[1])):
+        margin = " to ".join(dict.fromkeys(times(f(ratios)) for f in (min, max)))
+        where = f" in {len(ratios)} of {contested} cells" if contested > 1 else ""
+        sentences.append(f"{resource} is fastest{where}, by {margin} over the next.")
+    if close := contested - sum(map(len, leads.values())):
+        sentences.append(f"In {counted(close, 'cell')}, the fastest two are too close to call.")
+    return sentences
+
+
+def footprint_ratio(result: Result) -> float | None:
+    """Memory over peak live bytes, where that is the allocator's doing and not the size it was given."""
+    memory = result.memory
+    used = memory.high_water_bytes if memory.high_water_bytes is not None else memory.peak_reserved_bytes
+    if result.kind == "fixed_size":  # it takes a chunk only when it needs one
+        used = memory.peak_reserved_bytes
+    elif memory.high_water_depends_on_size and result.kind in ("pool", "binning", "arena"):
+        return None
+    if result.status != "ok" or not used or not memory.peak_live_bytes:
+        return None
+    return max(used, memory.peak_upstream_bytes or 0) / memory.peak_live_bytes
+
+
+def _memory(results: Sequence[Result]) -> list[str]:
+    ratios: dict[str, list[float]] = defaultdict(list)
+    for result in results:
+        if (ratio := footprint_ratio(result)) and not result.memory.lower_bound:
+            ratios[result.resource].append(ratio)
+    spans = [
+        f"{name} {' to '.join(dict.fromkeys(times(f(each)) for f in (min, max)))}" for name, each in ratios.items()
+    ]
+    return [f"Memory used, over peak live bytes: {'; '.join(spans)}."] if spans else []
+
+
+def _share_of_job(document: Results) -> list[str]:
+    shares = [(share, result) for result in document if (share := result.share_of_job)]
+    if not shares:
+        return []
+    share, slowest = max(shares, key=lambda pair: pair[0])
+    where = "Host-side allocator" if document.environment.device.simulated else "Allocator"
+    verdict = ", so among these speed hardly matters" if share < _NEGLIGIBLE_SHARE else ""
+    return [
+        f"{where} time is at most {percent(share)} of the recorded job's {format_ns(slowest.job_ns or 0)} "
+        f"({slowest.resource}){verdict}."
+    ]
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if 1e-5 <= share < 0.1 else "<0.001%" if share < 1e-5 else f"{share:.0%}"
+
+
+def _slowest_rank(results: Sequence[Result]) -> list[str]:
+    lags = [
+        (result.rankable_ns / min(each), result)
+        for result in results
+        if result.rankable_ns and len(each := [r.rankable_ns for r in result.ranks if r.rankable_ns]) > 1
+    ]
+    if not lags:
+        return []
+    rank, cells = Counter(result.rank for _, result in lags).most_common(1)[0]
+    lag, worst = max(lags, key=lambda pair: pair[0])
+    where = cell_label(worst.workload, worst.params, varying(results))
+    return [
+        f"Rank {rank} is slowest in {cells} of {counted(len(lags), 'cell')}. The widest spread is {times(lag)}, "
+        f"by rank {worst.rank} with {worst.resource} on {where}."
+    ]

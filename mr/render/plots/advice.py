@@ -1,0 +1,98 @@
+"""Figures for `fit`, `explain` and `tune`."""
+
+from collections.abc import Iterator
+
+from matplotlib.collections import PatchCollection
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.patches import Rectangle
+
+from ...results.advice import Explanation, Fit, Tuning
+from ...units import format_bytes
+from ..advice_pages import candidate_name
+from .style import BLUE, GREEN, GREY, ORANGE, RED, Plot, bytes_axis, colours, legend, log_axis, panels, short_ns
+
+BLOCK_COLOUR = "#7fb3d5"
+_MOST_OUTLINES = 400
+
+
+def fit_plots(fit: Fit) -> Iterator[Plot]:
+    where = f"{fit.resource} on {fit.trace}; simulated device, RMM {fit.environment.packages['rmm']}"
+    caption = "Each bar is a range of sizes that one replay settled. Sizes with no bar were not tried."
+    figure, (panel,) = panels(1, f"Which {fit.size_means} passes", where, caption, size=(8, 1.8))
+    margin = max(fit.safe_bytes - fit.peak_live_bytes, fit.safe_bytes / 100) / 8
+    left, right = fit.peak_live_bytes - margin, fit.safe_bytes + margin
+    for passed, colour in ((False, RED), (True, GREEN)):
+        spans = [
+            (r.least_bytes, min(r.most_bytes or right, right) - r.least_bytes) for r in fit.ranges if r.passed == passed
+        ]
+        panel.broken_barh(spans, (passed - 0.3, 0.6), color=colour, linewidth=0.6)
+    marks = {
+        "peak live": (fit.peak_live_bytes, GREY),
+        "smallest": (fit.smallest_bytes, ORANGE),
+        "safe": (fit.safe_bytes, BLUE),
+    }
+    for name, (value, colour) in marks.items():
+        panel.axvline(value, color=colour, linestyle="--", label=f"{name}, {format_bytes(value)}", gid="series")
+    panel.set(xlim=(left, right), xlabel=fit.size_means)
+    panel.set_yticks([0, 1], ["fails", "passes"])
+    bytes_axis(panel.xaxis, 1.5 * (right - left))
+    legend(figure)
+    yield Plot("fit", figure)
+
+
+def explanation_plots(found: Explanation) -> Iterator[Plot]:
+    if (space := found.address_map) is None:
+        return
+    how = "as recorded" if found.source == "recording" else f"on the {found.environment.device}"
+    caption = "Blue is live. Blocks held from the device are laid end to end, each starting at a grey line."
+    figure, (panel,) = panels(
+        1, "The address space over time", f"{found.trace}, {found.allocator}, {how}", caption, size=(8, 4.5)
+    )
+    shades = LinearSegmentedColormap.from_list("live", ["white", BLOCK_COLOUR])
+    extent = (0, space.events, 0, space.span_bytes)
+    panel.imshow(space.occupancy, shades, vmin=0, vmax=100, extent=extent, origin="lower", aspect="auto")
+    largest = sorted(space.blocks, key=lambda b: -b.size_bytes * (b.died - b.born))[:_MOST_OUTLINES]
+    for blocks, style in (
+        (largest, {"facecolor": "none", "edgecolor": BLUE, "linewidth": 0.3}),
+        ([block for block in space.blocks if block.blocks_request], {"color": ORANGE, "linewidth": 1.5}),
+    ):
+        shapes = [Rectangle((b.born, b.offset), b.died - b.born, b.size_bytes) for b in blocks]
+        panel.add_collection(PatchCollection(shapes, **style))  # type: ignore[arg-type]
+    panel.hlines(space.boundaries, 0, space.events, color=GREY, linewidth=0.6)
+    request = f"{'failed' if found.failed else 'granted'} request, {format_bytes(found.request_bytes)}"
+    panel.axvline(space.events, color=RED if found.failed else GREEN, linewidth=2, label=request, gid="series")
+    if found.blockers:
+        panel.plot([], [], "s", color=ORANGE, label="in its way", gid="series")
+    panel.set(xlabel="event", ylabel="offset", xlim=(0, 1.02 * space.events), ylim=(0, space.span_bytes))
+    panel.grid(False)
+    bytes_axis(panel.yaxis, space.span_bytes)
+    legend(figure)
+    yield Plot("address_map", figure)
+
+
+def tuning_plots(tuning: Tuning) -> Iterator[Plot]:
+    timed = [each for each in tuning.candidates if each.ns_per_op and each.ns_range]
+    caption = (
+        "Simulated: host-side bookkeeping only, with RMM's Python build of the pool. Filled marks are on the front, "
+        "which also counts device calls. Bars: spread over repetitions."
+    )
+    figure, (panel,) = panels(1, "Time against memory", f"{tuning.trace} on {tuning.environment}", caption, size=(7, 4))
+    palette = colours(each.spec.partition(":")[0] for each in timed)
+    for number, each in enumerate(timed, 1):
+        assert each.ns_per_op is not None
+        assert each.ns_range is not None
+        x, colour = each.memory_bytes / tuning.lower_bound_bytes, palette[each.spec.partition(":")[0]]
+        name = f"{number}: {candidate_name(each)}" + " (winner)" * (each.spec == tuning.best.spec)
+        face = colour if each.on_front else "white"
+        panel.vlines(x, max(each.ns_range[0], each.ns_per_op / 100), each.ns_range[1], color=colour)
+        panel.plot(x, each.ns_per_op, "s" if each.default else "o", color=colour, mfc=face, label=name, gid="series")
+        shift = ((5, 4), (-11, 4), (5, -10), (-11, -10))[number % 4]
+        panel.annotate(str(number), (x, each.ns_per_op), shift, textcoords="offset points", fontsize=8)
+    panel.axvline(1, color=GREEN, linestyle="--", label="cuda, the lower bound", gid="series")
+    panel.set(xlabel=f"memory needed, over the lower bound of {format_bytes(tuning.lower_bound_bytes)}")
+    panel.set_ylabel("net time an operation")
+    log_axis(panel.xaxis, lambda ratio: f"{ratio:.4g}x")
+    if timed:
+        log_axis(panel.yaxis, short_ns)
+    legend(figure)
+    yield Plot("front", figure)

@@ -1,0 +1,58 @@
+"""Which figures a document has, and their files."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ...files import PathLike, atomic_writer, make_folder
+from ...results.advice import Explanation, Fit, Tuning
+from ...results.inspection import Inspection
+from ...results.model import Results
+from ...specs import unknown_name
+from .advice import explanation_plots, fit_plots, tuning_plots
+from .latency import latency_plots
+from .memory import memory_plots
+from .series import grouped, marks_of
+from .style import Plot, styled
+from .times import speedup_plots, time_plots
+from .trace import inspection_plots
+
+Plottable = Mapping[str, Results] | Inspection | Fit | Explanation | Tuning
+
+
+def plots_of(document: Plottable, baseline: str | None = None) -> Iterator[Plot]:
+    """Draw and save them inside `styled`."""
+    match document:
+        case Inspection():
+            return inspection_plots(document)
+        case Fit():
+            return fit_plots(document)
+        case Explanation():
+            return explanation_plots(document)
+        case Tuning():
+            return tuning_plots(document)
+    return _results_plots(document, baseline)
+
+
+def _results_plots(documents: Mapping[str, Results], baseline: str | None) -> Iterator[Plot]:
+    marks = marks_of(documents)
+    resources = dict.fromkeys(mark.result.resource for mark in marks)
+    if baseline is not None and baseline not in resources:
+        raise unknown_name("baseline resource", baseline, resources)
+    workloads = grouped(marks, lambda mark: mark.result.workload)
+    for workload, group in workloads.items():
+        prefix = re.sub(r"\W", "_", workload)[:40] + "_" if len(workloads) > 1 else ""
+        for plots in (time_plots(group), speedup_plots(group, baseline), memory_plots(group), latency_plots(group)):
+            yield from (Plot(prefix + plot.name, plot.figure) for plot in plots)
+
+
+def save_plots(document: Plottable, folder: PathLike, baseline: str | None = None) -> list[Path]:
+    make_folder(folder)
+    paths = []
+    with styled():
+        for plot in plots_of(document, baseline):
+            for kind in ("png", "svg"):
+                paths.append(Path(folder) / f"{plot.name}.{kind}")
+                with atomic_writer(paths[-1]) as file:
+                    file.write(plot.image(kind))
+    return paths

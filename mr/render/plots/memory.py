@@ -1,0 +1,74 @@
+"""Memory used against peak live bytes."""
+
+from collections.abc import Iterator
+
+from ...results.labels import AXES, describe, value_text
+from ...units import format_bytes
+from ..findings import footprint_ratio
+from ..page import times
+from .series import Mark, axes_of, grouped, paged, subtitle
+from .style import GREY, Plot, label, legend, log_axis, panels
+from .times import AXIS_TITLES, row_panel
+
+_TITLE = "Memory used, over peak live bytes"
+_MOST_ROWS = 60
+
+
+def _caption(marks: list[Mark]) -> str:
+    results = [mark.result for mark in marks]
+    hidden = sum(r.status == "ok" and r.memory.high_water_depends_on_size and not footprint_ratio(r) for r in results)
+    conditions = {
+        "High water, with whole bins counted; reserved bytes for a resource with no high water.": True,
+        f"Left out: {hidden} whose high water reflects the pool's size, not the resource.": hidden > 0,
+        "Cells that failed are left out.": any(r.status != "ok" for r in results),
+        "cuda is a lower bound.": any(r.memory.lower_bound for r in results),
+        "Inexact with several threads.": any(not r.memory.exact for r in results),
+    }
+    return " ".join(text for text, holds in conditions.items() if holds)
+
+
+def memory_plots(marks: list[Mark]) -> Iterator[Plot]:
+    known = [mark for mark in marks if footprint_ratio(mark.result)]
+    if not known:
+        return
+    axes = axes_of(marks)
+    axis = next((a for a in reversed(AXES[1:]) if a in axes and all(a in m.result.params for m in marks)), None)
+    if axis is None:
+        yield _bars(marks, known[:_MOST_ROWS])
+        return
+    others = [name for name in axes if name != axis]
+    for name, page in paged("memory", grouped(marks, lambda mark: describe(mark.result.params, others))):
+        figure, grid = panels(len(page), _TITLE, subtitle(marks, axes), _caption(marks), sharey=True)
+        for panel, (heading, members) in zip(grid, page, strict=True):
+            members.sort(key=lambda mark: mark.result.params[axis])
+            for series in grouped(members, lambda mark: mark.series).values():
+                if any(ratios := [footprint_ratio(mark.result) for mark in series]):
+                    x = [int(mark.result.params[axis]) for mark in series]
+                    panel.plot(x, [ratio or float("nan") for ratio in ratios], **series[0].style)
+            live = {
+                int(m.result.params[axis]): m.result.memory.peak_live_bytes
+                for m in members
+                if m.result.memory.peak_live_bytes
+            }
+            panel.set(title=label(heading), xscale="log", xlabel=f"{AXIS_TITLES.get(axis, axis)}, and peak live")
+            ticks = [
+                f"{value_text(axis, x)}\n{format_bytes(peak or 0).replace(' ', chr(10))}" for x, peak in live.items()
+            ]
+            panel.set_xticks(list(live), ticks, fontsize=8)
+            panel.set_xticks([], minor=True)
+            panel.axhline(1, color=GREY, linewidth=0.8)
+        log_axis(grid[0].yaxis, lambda ratio: f"{ratio:.3g}x")
+        figure.supylabel("memory over peak live", fontsize=9)
+        legend(figure)
+        yield Plot(name, figure)
+
+
+def _bars(marks: list[Mark], rows: list[Mark]) -> Plot:
+    panel = row_panel(_TITLE, marks, rows, _caption(marks))
+    ratios = [footprint_ratio(mark.result) or 0 for mark in rows]
+    bars = panel.barh(range(len(rows)), ratios, 0.6, color=[mark.colour for mark in rows])
+    used = [format_bytes(ratio * (m.result.memory.peak_live_bytes or 0)) for ratio, m in zip(ratios, rows, strict=True)]
+    panel.bar_label(bars, [f"{times(ratio)}, {size}" for ratio, size in zip(ratios, used, strict=True)], padding=4)
+    panel.axvline(1, color=GREY, linewidth=0.8)
+    panel.set(xlabel="memory over peak live", xlim=(0, 1.25 * max(ratios)))
+    return Plot("memory", panel.figure.figure)

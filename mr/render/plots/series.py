@@ -1,0 +1,100 @@
+"""Results from one file or several, as the points and series of a figure."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ...results.base import Environment
+from ...results.labels import AXES, describe, unusual, varying
+from ...results.model import Result, Results
+from ..caveats import uses_python_pool
+from .style import colours, label
+
+Key = TypeVar("Key", bound=Hashable)
+MOST_PANELS = 18
+_MARKERS = "osD^vP"
+_LINES = ("-", "--", ":", "-.")
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A result with its place in the figures."""
+
+    result: Result
+    environment: Environment
+    source: str
+    """Its file, when there are several."""
+    colour: str
+    source_number: int
+
+    @property
+    def series(self) -> str:
+        return label(self.result.resource) + (f" [{label(self.source)}]" if self.source else "")
+
+    @property
+    def style(self) -> dict[str, Any]:
+        return {
+            "color": self.colour,
+            "marker": _MARKERS[self.source_number % len(_MARKERS)],
+            "linestyle": _LINES[self.source_number % len(_LINES)],
+            "markersize": 4,
+            "label": self.series,
+            "gid": "series",
+        }
+
+
+def marks_of(documents: Mapping[str, Results]) -> list[Mark]:
+    palette = colours(result.resource for document in documents.values() for result in document)
+    return [
+        Mark(result, document.environment, name if len(documents) > 1 else "", palette[result.resource], number)
+        for number, (name, document) in enumerate(documents.items())
+        for result in document
+    ]
+
+
+def grouped(marks: Iterable[Mark], key: Callable[[Mark], Key]) -> dict[Key, list[Mark]]:
+    groups: dict[Key, list[Mark]] = {}
+    for mark in marks:
+        groups.setdefault(key(mark), []).append(mark)
+    return groups
+
+
+def axes_of(marks: Sequence[Mark]) -> list[str]:
+    return varying([mark.result for mark in marks])
+
+
+def paged(name: str, groups: Mapping[str, list[Mark]]) -> Iterator[tuple[str, list[tuple[str, list[Mark]]]]]:
+    """More panels than one figure holds go on to `name_2` and so on."""
+    items = list(groups.items())
+    for start in range(0, len(items), MOST_PANELS):
+        yield name + (f"_{start // MOST_PANELS + 1}" if start else ""), items[start : start + MOST_PANELS]
+
+
+def subtitle(marks: Sequence[Mark], axes: Sequence[str]) -> str:
+    """The workload's constants, and each file's device and harness."""
+    first = marks[0].result
+    details = describe(
+        first.params, [name for name in dict.fromkeys([*AXES, *unusual(first.params)]) if name not in axes]
+    )
+    devices = dict.fromkeys(
+        (f"{mark.source}: " if mark.source else "")
+        + str(mark.environment)
+        + ("" if mark.environment.harness == "mrbench" else f", timed by {mark.environment.harness}")
+        for mark in marks
+    )
+    return f"{first.workload}{f' ({details})' if details else ''} on {'; '.join(devices)}"
+
+
+def time_caption(marks: Sequence[Mark], *first: str) -> str:
+    results = [mark.result for mark in marks]
+    untimed = dict.fromkeys(label(r.resource) for r in results if not r.rankable_ns)
+    own = [mark.result for mark in marks if mark.environment.harness != "google-benchmark"]
+    conditions = {
+        "Simulated: host-side bookkeeping only, not a GPU's time.": any(m.environment.device.simulated for m in marks),
+        "Pool times are of RMM's Python build.": uses_python_pool(own),
+        "Harnesses differ, so their times are not comparable.": len({m.environment.harness for m in marks}) > 1,
+        "Drivers differ.": len({r.time.driver for r in results if r.time}) > 1,
+        "Each is of the slowest rank.": any(len(r.ranks) > 1 for r in results),
+        f"Left out, as failed or without a usable time: cells of {', '.join(untimed)}.": bool(untimed),
+    }
+    return " ".join([*first, *(text for text, holds in conditions.items() if holds)])

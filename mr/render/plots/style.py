@@ -1,0 +1,130 @@
+"""What all figures share: colours, axes in human units, captions, and saving."""
+
+import io
+import math
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, MultipleLocator, NullFormatter
+
+from ...units import format_bytes
+from ..page import printable
+
+BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d62728", "#666666"
+_USUAL_COLOURS = {
+    "pool": BLUE,
+    "binning": ORANGE,
+    "cuda": GREEN,
+    "fixed_size": "#cc79a7",
+    "arena": "#d55e00",
+    "cuda_async": "#56b4e9",
+    "cupy": "#6a3d9a",
+    "torch": "#8c564b",
+    "null": GREY,
+}
+_OTHER_COLOURS = ("#000000", "#e7298a", "#66a61e", "#17becf", "#a6761d", "#7570b3", "#bcbd22", "#fb9a99", "#1b4f72")
+_SETTINGS: Any = {
+    "text.parse_math": False,  # a dollar sign in a file's name is only a dollar sign
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.alpha": 0.25,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mrbench",
+}
+_CHARACTERS_AN_INCH = 15
+_LONGEST_LABEL = 60
+
+
+class Plot(NamedTuple):
+    name: str
+    figure: Figure
+
+    def image(self, kind: str) -> bytes:
+        buffer = io.BytesIO()
+        metadata = {"Date": None, "Creator": None} if kind == "svg" else {"Software": None}
+        self.figure.savefig(buffer, format=kind, dpi=130, metadata=metadata)
+        return buffer.getvalue()
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Surrounds both drawing and saving: tick labels are only made then."""
+    with matplotlib.rc_context(_SETTINGS):
+        yield
+
+
+def colours(resources: Iterable[str]) -> dict[str, str]:
+    others = cycle(_OTHER_COLOURS)
+    return {name: _USUAL_COLOURS.get(name) or next(others) for name in dict.fromkeys(resources)}
+
+
+def label(text: str) -> str:
+    text = printable(text)
+    return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
+
+
+def panels(
+    count: int, title: str, subtitle: str, caption: str = "", *, size: tuple[float, float] | None = None, **share: Any
+) -> tuple[Figure, list[Axes]]:
+    columns = 2 if count == 4 else min(count, 3)
+    rows = math.ceil(count / columns)
+    width, height = size or (max(3.4 * columns, 7), (2.6 if count > 1 else 3.4) * rows)
+
+    def wrapped(text: str, scale: float = 1) -> str:
+        return textwrap.fill(printable(text), int(width * _CHARACTERS_AN_INCH * scale))
+
+    figure = Figure(figsize=(width, height + 1.3), layout="constrained")
+    figure.suptitle(f"{wrapped(title, 0.8)}\n{wrapped(subtitle, 0.8)}", x=0.01, ha="left", fontsize=10)
+    if caption:
+        figure.supxlabel(wrapped(caption), x=0.01, ha="left", fontsize=8, color=GREY)
+    grid = list(figure.subplots(rows, columns, squeeze=False, **share).flat)
+    for unused in grid[count:]:
+        unused.remove()
+    return figure, grid[:count]
+
+
+def legend(figure: Figure) -> None:
+    """One for all panels, with each label once."""
+    handles = {
+        artist.get_label(): artist for axes in figure.axes for artist in axes.lines if artist.get_gid() == "series"
+    }
+    if handles:
+        width, height = figure.get_size_inches()
+        figure.set_size_inches(width + 0.6 + max(len(str(text)) for text in handles) / _CHARACTERS_AN_INCH, height)
+        figure.legend(list(handles.values()), [str(text) for text in handles], loc="outside right center")
+
+
+def short_ns(nanoseconds: float) -> str:
+    for name, factor in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
+        if nanoseconds >= factor:
+            return f"{nanoseconds / factor:.3g} {name}"
+    return f"{nanoseconds:.3g} ns"
+
+
+def log_axis(axis: Axis, show: Callable[[float], str], base: int = 10) -> None:
+    """Call it after plotting. A narrow range gets ticks between the powers."""
+    getattr(axis.axes, "set_xscale" if axis is axis.axes.xaxis else "set_yscale")("log", base=base)
+    low, high = sorted(axis.get_view_interval())
+    if high < 4 * low:
+        axis.set_major_locator(MaxNLocator(5))
+    else:
+        axis.set_major_locator(LogLocator(base, (1, 2, 5) if base == 10 and high < 100 * low else (1,), numticks=8))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: show(value)))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def bytes_axis(axis: Axis, span: float) -> None:
+    axis.set_major_locator(MultipleLocator(2 ** max(math.ceil(math.log2(max(span, 1) / 8)), 0)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: format_bytes(value)))
