@@ -1,5 +1,7 @@
 """The configurations worth trying for a trace, suggested by its own sizes."""
 
+import math
+
 import numpy as np
 
 from ..resources.registry import ResourceSpec, parse_resource
@@ -8,7 +10,7 @@ from ..units import ALIGNMENT, GIB, align_up
 
 _RMM_CHUNK = 128
 """Blocks that a bin takes at a time. Other counts need bins from RMM's Python build, which are as slow as its pool."""
-_CHUNK_BUDGETS = (0.05, 0.3, 1, 4, 32)
+_CHUNK_BUDGETS = (0.05, 0.3, 1, 4, 32, math.inf)
 """What one chunk of every bin may take together, as a multiple of the peak."""
 _MOST_BINS = 64
 _FIXED_SIZE_WASTE = 4

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..results.advice import Candidate, Gain, Objective
 
-LEAST_NOISE = 0.05
+LEAST_NOISE = 0.10
 """Timings that close reorder from one run to the next, however tight each one's own range is."""
 
 
@@ -25,28 +25,24 @@ def _costs(candidate: Candidate) -> tuple[int, int]:
 
 
 def with_front(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """On the front, nothing else is as good in time, memory and device calls and better in one."""
-
-    def beats(one: Candidate, other: Candidate) -> bool:
-        no_dearer = all(ours <= theirs for ours, theirs in zip(_costs(one), _costs(other), strict=True))
-        cheaper = _costs(one) != _costs(other)
-        return no_dearer and (clearly_faster(one, other) or (cheaper and not clearly_faster(other, one)))
-
-    rivals = [each for each in candidates if not each.default]
-    return [
-        each.model_copy(update={"on_front": each in rivals and not any(beats(rival, each) for rival in rivals)})
-        for each in candidates
-    ]
+    """From the cheapest up: one joins the front if it is clearly faster than all there that cost no more."""
+    front: list[Candidate] = []
+    for each in sorted((c for c in candidates if not c.default), key=lambda c: (*_costs(c), _time(c))):
+        no_dearer = (rival for rival in front if _costs(rival)[1] <= _costs(each)[1])
+        if all(clearly_faster(each, rival) for rival in no_dearer):
+            front.append(each)
+    return [each.model_copy(update={"on_front": each in front}) for each in candidates]
 
 
 def ranked(candidates: Sequence[Candidate], objective: Objective) -> list[Candidate]:
-    """The winner first."""
-    if objective == "memory":  # a default's memory is that of its sized twin, so the twin is the answer
+    """The winner first. A default takes half the device, so its sized twin stands for it."""
+    if objective == "memory":
         return sorted(candidates, key=lambda each: (each.default, *_costs(each), _time(each)))
     by_time = sorted(candidates, key=_time)
-    to_beat = min((_time(each) for each in candidates if each.default), default=math.inf)
-    tied = [each for each in by_time if not clearly_faster(by_time[0], each) and _time(each) <= to_beat]
-    winner = min(tied, key=lambda each: (each.default, *_costs(each)))
+    sized = [each for each in by_time if not each.default] or by_time
+    to_match = max(min((_time(each) for each in by_time if each.default), default=math.inf), _time(sized[0]))
+    tied = [each for each in sized if not clearly_faster(sized[0], each) and _time(each) <= to_match]
+    winner = min(tied, key=_costs)
     return [winner, *(each for each in by_time if each is not winner)]
 
 

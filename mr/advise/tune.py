@@ -52,7 +52,8 @@ class Tuner:
                 f"the trace has {format_bytes(trace.peak_live_bytes)} live at its peak"
             )
         results = self._measure(candidates, self.simulated)
-        candidates = ranked(with_front([_screened(c, results[c.spec]) for c in candidates]), self.objective)
+        speed = float(np.median([each for r in results.values() if r.time for each in r.time.reference_ns] or [1]))
+        candidates = ranked(with_front([_screened(c, results[c.spec], speed) for c in candidates]), self.objective)
         finalists = self._confirmed(candidates) if self.gpu else candidates
         best = finalists[0]
         if best.problem:
@@ -131,8 +132,8 @@ class Tuner:
         passed = []
         for candidate in finalists:
             result = results[candidate.spec]
-            if result.rankable_ns:
-                figures = {"gpu_ns_per_op": result.rankable_ns, "gpu_ns_range": _range(result)}
+            if result.time and result.rankable_ns:
+                figures = {"gpu_ns_per_op": result.rankable_ns, "gpu_ns_range": result.time.spread_per_op}
                 passed.append(candidate.model_copy(update=figures))
             else:
                 self._notes.append(f"on the GPU, {candidate.spec} has no time: {result.reason or 'within the noise'}")
@@ -145,10 +146,10 @@ def _candidate(spec: ResourceSpec, memory_bytes: int, default: bool = False) -> 
     return Candidate(spec=spec.text, code=rmm_code(spec), memory_bytes=memory_bytes, default=default)
 
 
-def _range(result: Result) -> tuple[float, float] | None:
-    return result.time.spread_per_op if result.time and result.rankable_ns else None
-
-
-def _screened(candidate: Candidate, result: Result) -> Candidate:
-    figures = {"ns_per_op": result.rankable_ns, "ns_range": _range(result), "device_calls": result.memory.device_calls}
-    return candidate.model_copy(update=figures | {"problem": result.reason})
+def _screened(candidate: Candidate, result: Result, reference_ns: float) -> Candidate:
+    """Simulated time is all CPU work, so each repetition is scaled to the machine's typical speed."""
+    figures: dict[str, object] = {"device_calls": result.memory.device_calls, "problem": result.reason}
+    if (time := result.time) and result.rankable_ns:
+        each = np.divide(time.repetition_medians_ns, time.reference_ns) * reference_ns / time.operations
+        figures |= {"ns_per_op": float(np.median(each)), "ns_range": (float(each.min()), float(each.max()))}
+    return candidate.model_copy(update=figures)

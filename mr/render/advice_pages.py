@@ -128,7 +128,8 @@ def tuning_page(tuning: Tuning) -> Page:
         *notes(
             [
                 *tuning.notes,
-                "on the front, no other candidate is as good in time, memory and device calls and better in one",
+                "each candidate on the front is clearly faster than all there that need no more memory and device calls",
+                "host times are scaled to the machine's typical speed during the search",
                 f"memory is {memory}, also for the defaults, or what a growing pool reserved",
                 "" if gpu else device_caveat(tuning.environment),
                 "pool times are those of RMM's Python build; librmm's pool is several times faster",

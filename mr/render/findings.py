@@ -8,8 +8,6 @@ from ..results.model import Result, Results
 from ..units import counted, format_ns
 from .page import times
 
-_LEAST_DIFFERENCE = 1.2
-"""Closer than this, two resources trade places from one run to the next."""
 _NEGLIGIBLE_SHARE = 0.01
 
 
@@ -25,8 +23,7 @@ def _fastest(results: Sequence[Result]) -> list[str]:
         timed = sorted((r for r in cell if r.rankable_ns and r.time), key=lambda r: r.rankable_ns or 0)
         if len(timed) > 1 and (best := timed[0].time) and (second := timed[1].time):
             contested += 1
-            drift = max((second.typical_reference_ns or 1) / (best.typical_reference_ns or 1), 1)
-            if best.spread_per_op[1] * _LEAST_DIFFERENCE * drift < second.spread_per_op[0]:
+            if best.clearly_faster_than(second):
                 leads[timed[0].resource].append(second.ns_per_op / best.ns_per_op)
     sentences = []
     for resource, ratios in sorted(leads.items(), key=lambda item: -len(item[1])):

@@ -14,6 +14,8 @@ FEWEST_FOR_INTERVAL = 6
 """With five samples, even their whole range covers the median less than 95% of the time."""
 NOISY_SPREAD = 0.10
 """An interval wider than this share of the median hides the differences that people act on."""
+LEAST_DIFFERENCE = 1.2
+"""Cells measured one after the other, and closer than this, trade places from run to run."""
 BASELINE_TOLERANCE = 0.25
 """Two runs of one loop differ by up to this share, from where their code and data happen to lie."""
 
@@ -49,6 +51,11 @@ class Timing(Model):
     @property
     def typical_reference_ns(self) -> float | None:
         return float(np.median(self.reference_ns)) if self.reference_ns else None
+
+    def clearly_faster_than(self, other: "Timing") -> bool:
+        """Beyond both spreads, and beyond how much slower the machine itself was for the other."""
+        drift = max((other.typical_reference_ns or 1) / (self.typical_reference_ns or 1), 1)
+        return self.spread_per_op[1] * LEAST_DIFFERENCE * drift < other.spread_per_op[0]
 
     def joined(self, other: "Timing") -> "Timing":
         """With another repetition of the same cell."""

@@ -13,8 +13,9 @@ from .advice import explanation_plots, fit_plots, tuning_plots
 from .latency import latency_plots
 from .memory import memory_plots
 from .series import grouped, marks_of
+from .speedup import speedup_plots
 from .style import Plot, styled
-from .times import speedup_plots, time_plots
+from .times import time_plots
 from .trace import inspection_plots
 
 Plottable = Mapping[str, Results] | Inspection | Fit | Explanation | Tuning

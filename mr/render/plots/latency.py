@@ -43,7 +43,9 @@ def latency_plots(marks: list[Mark]) -> Iterator[Plot]:
     ]
     for base_name, title, how, draw in kinds:
         for name, page in paged(base_name, cells):
-            figure, grid = panels(len(page), title, subtitle(marks, axes), time_caption(marks, how), sharey=True)
+            figure, grid = panels(
+                len(page), title, subtitle(marks, axes), time_caption(measured, how, all_shown=True), sharey=True
+            )
             for panel, (heading, members) in zip(grid, page, strict=True):
                 panel.set_title(label(heading))
                 for mark in members:

@@ -82,10 +82,11 @@ def subtitle(marks: Sequence[Mark], axes: Sequence[str]) -> str:
         + ("" if mark.environment.harness == "mrbench" else f", timed by {mark.environment.harness}")
         for mark in marks
     )
-    return f"{first.workload}{f' ({details})' if details else ''} on {'; '.join(devices)}"
+    what = details if first.workload == "trace" and details else first.workload + f" ({details})" * bool(details)
+    return f"{what} on {'; '.join(devices)}"
 
 
-def time_caption(marks: Sequence[Mark], *first: str) -> str:
+def time_caption(marks: Sequence[Mark], *first: str, all_shown: bool = False) -> str:
     results = [mark.result for mark in marks]
     untimed = dict.fromkeys(label(r.resource) for r in results if not r.rankable_ns)
     own = [mark.result for mark in marks if mark.environment.harness != "google-benchmark"]
@@ -95,6 +96,7 @@ def time_caption(marks: Sequence[Mark], *first: str) -> str:
         "Harnesses differ, so their times are not comparable.": len({m.environment.harness for m in marks}) > 1,
         "Drivers differ.": len({r.time.driver for r in results if r.time}) > 1,
         "Each is of the slowest rank.": any(len(r.ranks) > 1 for r in results),
-        f"Left out, as failed or without a usable time: cells of {', '.join(untimed)}.": bool(untimed),
+        f"Left out, as failed or without a usable time: cells of {', '.join(untimed)}.": bool(untimed)
+        and not all_shown,
     }
     return " ".join([*first, *(text for text, holds in conditions.items() if holds)])

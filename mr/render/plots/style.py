@@ -76,11 +76,18 @@ def label(text: str) -> str:
 
 
 def panels(
-    count: int, title: str, subtitle: str, caption: str = "", *, size: tuple[float, float] | None = None, **share: Any
+    count: int,
+    title: str,
+    subtitle: str,
+    caption: str = "",
+    *,
+    size: tuple[float, float] | None = None,
+    panel_width: float = 3.4,
+    **share: Any,
 ) -> tuple[Figure, list[Axes]]:
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
-    width, height = size or (max(3.4 * columns, 7), (2.6 if count > 1 else 3.4) * rows)
+    width, height = size or (max(panel_width * columns, 7), (2.6 if count > 1 else 3.4) * rows)
 
     def wrapped(text: str, scale: float = 1) -> str:
         return textwrap.fill(printable(text), int(width * _CHARACTERS_AN_INCH * scale))
@@ -117,7 +124,7 @@ def log_axis(axis: Axis, show: Callable[[float], str], base: int = 10) -> None:
     """Call it after plotting. A narrow range gets ticks between the powers."""
     getattr(axis.axes, "set_xscale" if axis is axis.axes.xaxis else "set_yscale")("log", base=base)
     low, high = sorted(axis.get_view_interval())
-    if high < 4 * low:
+    if high < 6 * low:
         axis.set_major_locator(MaxNLocator(5))
     else:
         axis.set_major_locator(LogLocator(base, (1, 2, 5) if base == 10 and high < 100 * low else (1,), numticks=8))

@@ -1,14 +1,10 @@
-"""Figures of time: along each axis of a sweep, cell by cell, as a speed-up, and across ranks."""
+"""Figures of time: along each axis of a sweep, cell by cell, and across ranks."""
 
-import math
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
 
 from ...results.labels import AXES, describe, value_text
-from ..page import times
 from .series import Mark, axes_of, grouped, paged, subtitle, time_caption
 from .style import Plot, label, legend, log_axis, panels, short_ns
 
@@ -91,56 +87,3 @@ def _by_row(name: str, title: str, marks: list[Mark], rows: list[Mark], ranks: b
     panel.margins(x=0.15)
     log_axis(panel.xaxis, short_ns)
     return Plot(name, panel.figure.figure)
-
-
-def speedup_plots(marks: list[Mark], baseline: str | None) -> Iterator[Plot]:
-    """Ratios stay within one file: two files may differ in device or harness."""
-    count = next((name for name in AXES[1:-1] if name in marks[0].result.params), None)
-    if count is None or any(not {count, "maxsize"} <= mark.result.params.keys() for mark in marks):
-        return
-    axes = axes_of(marks)
-    others = [name for name in axes if name not in (count, "maxsize")]
-
-    def base_of(mark: Mark) -> str:
-        timed = {m.result.resource for m in marks if m.source == mark.source and m.result.rankable_ns}
-        return baseline or ("cuda" if "cuda" in timed else "pool")
-
-    bases = {source: base_of(members[0]) for source, members in grouped(marks, lambda mark: mark.source).items()}
-    base_ns = {
-        (m.source, m.result.key[1:]): m.result.rankable_ns for m in marks if m.result.resource == bases[m.source]
-    }
-    ratios = {
-        id(mark): base / mark.result.rankable_ns
-        for mark in marks
-        if mark.result.resource != bases[mark.source]
-        and mark.result.rankable_ns
-        and (base := base_ns.get((mark.source, mark.result.key[1:])))
-    }
-    groups = grouped(
-        (mark for mark in marks if id(mark) in ratios),
-        lambda m: ", ".join(
-            filter(None, (f"{m.series} over {label(bases[m.source])}", describe(m.result.params, others)))
-        ),
-    )
-    rows, columns = (sorted({int(mark.result.params[name]) for mark in marks}) for name in (count, "maxsize"))
-    for name, page in paged("speedup", groups):
-        reach = max(2, *(max(ratio, 1 / ratio) for ratio in ratios.values()))
-        caption = time_caption(marks, "Blue is faster, red is slower.")
-        size = (max(7, 4.6 * min(len(page), 3)), 2.6 * math.ceil(len(page) / (2 if len(page) == 4 else 3)))
-        figure, grid = panels(len(page), "Speed-up", subtitle(marks, axes), caption, size=size)
-        for panel, (heading, members) in zip(grid, page, strict=True):
-            values = np.full((len(rows), len(columns)), np.nan)
-            for mark in members:
-                row, column = (
-                    rows.index(int(mark.result.params[count])),
-                    columns.index(int(mark.result.params["maxsize"])),
-                )
-                values[row, column] = ratio = ratios[id(mark)]
-                dark = abs(math.log(ratio)) > 0.6 * math.log(reach)
-                panel.text(column, row, times(ratio), ha="center", va="center", color="white" if dark else "black")
-            panel.imshow(values, "RdBu", LogNorm(1 / reach, reach), aspect="auto", origin="lower")
-            panel.set(title=heading, xlabel=AXIS_TITLES["maxsize"], ylabel=AXIS_TITLES.get(count, count))
-            panel.set_xticks(range(len(columns)), map(str, columns))
-            panel.set_yticks(range(len(rows)), [f"{row:,}" for row in rows])
-            panel.grid(False)
-        yield Plot(name, figure)

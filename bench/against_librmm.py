@@ -1,0 +1,77 @@
+"""`python -m bench.against_librmm`: mrbench's net time, against the same trace on librmm straight from C++.
+
+It needs the CUDA toolkit's headers and runtime library, under CUDA_HOME or /usr/local/cuda, but no GPU.
+"""
+
+import os
+import subprocess
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from bench.support import compile_cpp, paired, report, stay_on_one_core
+from mrbench.api.inputs import one_point
+from mrbench.devices.base import Device
+from mrbench.measure.cell import Cell
+from mrbench.measure.measurement import Job, measure
+from mrbench.results.model import Method
+
+# Resource, allocations, MiB, pairs of passes, target.
+CELLS = [
+    ("binning", 100_000, 1, 101, 1.5),
+    ("pool", 1000, 1, 101, None),
+    ("pool", 10_000, 64, 21, None),
+    ("pool", 100_000, 1, 1, None),
+]
+
+
+def build(folder):
+    librmm, logger = (Path(find_spec(name).origin).parent for name in ("librmm", "rapids_logger"))
+    cuda = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+    flags = [
+        f"-I{path}" for path in (librmm / "include/rapids", librmm / "include", logger / "include", cuda / "include")
+    ]
+    for path in (librmm / "lib64", logger / "lib64", cuda / "lib64"):
+        flags += [f"-L{path}", f"-Wl,-rpath,{path}"]
+    libraries = ["-Wl,--no-as-needed", "-lrmm", "-lrapids_logger", "-lcudart"]
+    return compile_cpp("librmm_replay.cpp", folder / "replay", "-DNDEBUG", *flags, *libraries)
+
+
+def compare(program, resource, count, size, pairs):
+    point = one_point("random", Device().capacity_bytes, count, size, None, None)
+    trace, path = point.trace(), program.with_name("trace")
+    np.column_stack([trace.operation, trace.allocation, trace.size]).astype(np.uint64).tofile(path)
+    direct = []
+    with subprocess.Popen([program, resource, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+
+        def direct_pass():
+            print(file=child.stdin, flush=True)
+            return int(child.stdout.readline())
+
+        def in_turn(passes, budget_s):
+            direct_pass()
+            for _ in range(pairs):
+                passes.prepare()
+                passes.run()
+                passes.finish()
+                direct.append(direct_pass())
+
+        time = measure(Job(Cell(resource, point), Device(), Method()), repeat=in_turn)[0].time
+    net = [raw - baseline for raw, baseline in zip(time.samples_ns, time.baseline_samples_ns, strict=False)]
+    ours, theirs, ratio = paired(net, direct)
+    return ratio, f"{ours / len(trace):,.0f} ns and {theirs / len(trace):,.0f} ns an operation"
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        program = build(Path(folder))
+        stay_on_one_core()
+        for resource, count, size, pairs, target in CELLS:
+            ratio, detail = compare(program, resource, count, size, pairs)
+            report(f"{resource} at ({count}, {size}) over librmm", ratio, target, detail)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""`python -m bench.gpu_check FOLDER`: everything that needs a GPU, in under eight minutes. No managed memory.
+
+Each step has a time limit and runs whatever the others did. FOLDER gets the results, the figures, a device
+profile and summary.txt. With --rehearse the steps that can run on the simulated device do, to test this script.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import mrbench
+from mrbench.devices.detect import open_device
+from mrbench.measure.built import built
+from mrbench.measure.replayer import Course
+from mrbench.resources.registry import parse_resource
+from mrbench.units import GIB, align_down
+
+ROOT = Path(__file__).parent.parent
+
+
+def pool_offsets(device, trace, size):
+    spec = parse_resource(f"pool:initial={size},max={size}")
+    device.activate()
+    with built(spec.kind, spec.options, Course(trace, device, [0]), watch_device=True) as subject:
+        subject.replayer.whole_pass()
+        pointers = subject.replayer.lanes[0].pointers.astype(np.int64)
+        return np.where(pointers == 0, -1, pointers - subject.lease.ledger.held_addresses()[0])
+
+
+def compare_offsets(choice):
+    """The pool is tight, so that the two must also agree on which requests fail."""
+    device = open_device(choice)
+    size = align_down(min(device.capacity_bytes // 4, 4 * GIB))
+    trace = mrbench.generate(numallocs=10_000, maxsize=64, max_usage=size * 9 // 10)
+    real, simulated = (pool_offsets(each, trace, size) for each in (device, open_device("sim")))
+    differing = np.count_nonzero(real != simulated)
+    print(f"{differing} of {len(real)} offsets differ on {device.name}; {np.count_nonzero(real < 0)} requests failed")
+    return int(differing > 0)
+
+
+def steps(folder, device):
+    """Name, seconds allowed, whether it needs a GPU, and Python's arguments. The limits add up to 470 s."""
+
+    def run(name, *arguments):
+        saving = ["-o", folder / f"{name}.json", "--plot", folder / name]
+        return ["-m", "mrbench", "--device", device, "--budget", "0.1", *arguments, *saving]
+
+    cell = ["-n", "1000", "-m", "64"]
+    offsets = f"from bench.gpu_check import compare_offsets; raise SystemExit(compare_offsets({device!r}))"
+    return [
+        ("tests", 150, True, ["-m", "pytest", "-q", "-m", "gpu", "--mrbench-require-gpu"]),
+        ("offsets", 15, False, ["-c", offsets]),
+        ("sweep", 100, False, run("sweep", "-n", "1000", "-n", "10000", "-m", "1", "-m", "64", "-m", "1024")),
+        ("all", 60, False, run("all", "-r", "all", "-n", "300", "-m", "1", "--latency", "--verify")),
+        ("busy", 30, True, run("busy", "-r", "cuda", "-r", "cuda_async", "-r", "pool", *cell, "--busy", "--touch")),
+        (
+            "threads",
+            25,
+            False,
+            run("threads", "-r", "pool", "-r", "binning", *cell, "--threads", "1", "--threads", "4"),
+        ),
+        ("profile", 90, True, ["-m", "mrbench", "calibrate", "--budget", "0.1", "-o", folder / "device-profile.json"]),
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--rehearse", action="store_true")
+    options = parser.parse_args()
+    if not options.rehearse and open_device().simulated:
+        sys.exit("There is no GPU; `mrbench doctor` says why")
+    options.folder.mkdir(parents=True, exist_ok=True)
+    outcomes = {}
+    for name, limit, needs_gpu, arguments in steps(options.folder.resolve(), "sim" if options.rehearse else "0"):
+        started = time.monotonic()
+        if needs_gpu and options.rehearse:
+            continue
+        try:
+            code = subprocess.run([sys.executable, *arguments], cwd=ROOT, timeout=limit).returncode
+            outcome = f"FAILED with exit code {code}" if code else "passed"
+        except subprocess.TimeoutExpired:
+            outcome = "FAILED to finish"
+        outcomes[name] = f"{outcome} in {time.monotonic() - started:.0f} s"
+    title = "Rehearsal on the simulated device" if options.rehearse else f"GPU check on {open_device().name}"
+    summary = "\n".join([title, *(f"{name}: {outcome}" for name, outcome in outcomes.items())])
+    (options.folder / "summary.txt").write_text(summary + "\n")
+    print(summary)
+    sys.exit("FAILED" in summary)
+
+
+if __name__ == "__main__":
+    main()

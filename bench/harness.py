@@ -1,0 +1,53 @@
+"""`python -m bench.harness`: the replay loop and the generator, against a C++ loop that draws as it goes."""
+
+import ctypes
+import tempfile
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import mrbench
+from bench.support import compile_cpp, paired, report, seconds, stay_on_one_core
+from mrbench.devices.base import Device
+from mrbench.measure.replayer import Course, Replayer
+from mrbench.resources.null import NullResource
+from mrbench.units import MIB
+
+CELLS = [(1000, 1), (1000, 4096), (10_000, 64), (100_000, 1), (100_000, 64), (100_000, 4096)]
+
+
+def main():
+    stay_on_one_core()
+    with tempfile.TemporaryDirectory() as folder:
+        loop = ctypes.CDLL(compile_cpp("drawing_loop.cpp", Path(folder) / "loop.so", "-shared", "-fPIC")).drawing_loop
+    loop.argtypes, loop.restype = [ctypes.c_uint64] * 5, ctypes.c_uint64
+
+    def cpp(count, size):
+        return loop(count, size * MIB, 16_000 * MIB, *NullResource().native_calls())
+
+    for count, size in CELLS:
+        trace = mrbench.generate(numallocs=count, maxsize=size)
+        assert cpp(count, size) == trace.peak_live_bytes
+        replayer = Replayer(NullResource(), Course(trace, Device(), [0]))
+        rounds = [(replayer.whole_pass(), 1e9 * seconds(partial(cpp, count, size))) for _ in range(101)]
+        ours, theirs, ratio = paired(*zip(*rounds, strict=True))
+        detail = f"{ours / len(trace):.1f} ns and {theirs / len(trace):.1f} ns an operation"
+        report(f"null over the C++ loop at ({count}, {size})", ratio, 0.2, detail)
+
+    for size in (1, 4096):
+        generate = partial(mrbench.generate, numallocs=5_000_000, maxsize=size)
+        rounds = [(seconds(generate), seconds(partial(cpp, 5_000_000, size))) for _ in range(9)]
+        ours, theirs, ratio = paired(*zip(*rounds, strict=True))
+        report(
+            f"generating 10M operations up to {size} MiB over the C++ loop",
+            ratio,
+            2,
+            f"{ours:.2f} s and {theirs:.2f} s",
+        )
+    tracemalloc.start()
+    trace = generate()
+    report("peak bytes an operation while generating", tracemalloc.get_traced_memory()[1] / len(trace), 40)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""A count-by-size heat map of speed-up over one resource."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.colors import LogNorm
+
+from ...results.labels import AXES, describe
+from ...results.timing import Timing
+from ..page import times
+from .series import Mark, axes_of, grouped, paged, subtitle, time_caption
+from .style import Plot, label, panels
+from .times import AXIS_TITLES
+
+_KEY = "Blue is faster, red is slower; ≈ marks a ratio that the noise leaves open."
+
+
+@dataclass(frozen=True)
+class _Ratio:
+    ours: Timing
+    base: Timing
+    over: str
+
+    @property
+    def value(self) -> float:
+        return self.base.ns_per_op / self.ours.ns_per_op
+
+    def __str__(self) -> str:
+        clear = self.ours.clearly_faster_than(self.base) or self.base.clearly_faster_than(self.ours)
+        return "≈" * (not clear) + times(self.value)
+
+
+def _ratios(marks: list[Mark], baseline: str | None) -> dict[int, _Ratio]:
+    """By the mark's id. They stay within one file: two files may differ in device or harness."""
+    ratios = {}
+    for members in grouped((m for m in marks if m.result.rankable_ns), lambda mark: mark.source).values():
+        over = baseline or ("cuda" if any(mark.result.resource == "cuda" for mark in members) else "pool")
+        bases = {mark.result.key[1:]: mark.result.time for mark in members if mark.result.resource == over}
+        for mark in members:
+            if mark.result.resource != over and mark.result.time and (base := bases.get(mark.result.key[1:])):
+                ratios[id(mark)] = _Ratio(mark.result.time, base, over)
+    return ratios
+
+
+def speedup_plots(marks: list[Mark], baseline: str | None) -> Iterator[Plot]:
+    count = next((name for name in AXES[1:-1] if name in marks[0].result.params), None)
+    if count is None or any(not {count, "maxsize"} <= mark.result.params.keys() for mark in marks):
+        return
+    axes, ratios = axes_of(marks), _ratios(marks, baseline)
+    others = [name for name in axes if name not in (count, "maxsize")]
+
+    def heading_of(mark: Mark) -> str:
+        parts = f"{mark.series} over {label(ratios[id(mark)].over)}", describe(mark.result.params, others)
+        return ", ".join(filter(None, parts))
+
+    rows, columns = (sorted({int(mark.result.params[name]) for mark in marks}) for name in (count, "maxsize"))
+    for name, page in paged("speedup", grouped((mark for mark in marks if id(mark) in ratios), heading_of)):
+        reach = max(2, *(max(ratio.value, 1 / ratio.value) for ratio in ratios.values()))
+        figure, grid = panels(len(page), "Speed-up", subtitle(marks, axes), time_caption(marks, _KEY), panel_width=4.8)
+        for panel, (heading, members) in zip(grid, page, strict=True):
+            values = np.full((len(rows), len(columns)), np.nan)
+            for mark in members:
+                ratio, params = ratios[id(mark)], mark.result.params
+                row, column = rows.index(int(params[count])), columns.index(int(params["maxsize"]))
+                values[row, column] = ratio.value
+                dark = abs(math.log(ratio.value)) > 0.6 * math.log(reach)
+                panel.text(column, row, str(ratio), ha="center", va="center", color="white" if dark else "black")
+            panel.imshow(values, "RdBu", LogNorm(1 / reach, reach), aspect="auto", origin="lower")
+            panel.set(title=heading, xlabel=AXIS_TITLES["maxsize"], ylabel=AXIS_TITLES.get(count, count))
+            panel.set_xticks(range(len(columns)), map(str, columns))
+            panel.set_yticks(range(len(rows)), [f"{row:,}" for row in rows])
+            panel.grid(False)
+        yield Plot(name, figure)
