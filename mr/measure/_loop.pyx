@@ -28,8 +28,9 @@ cdef extern from "replay_loop.hpp" namespace "mrbench" nogil:
         Deallocate deallocate
         Memset2D memset_2d
         int device
-        uint64_t mask
-        int64_t cursor
+        uint64_t failed
+        bint many_streams, had_failure
+        int64_t length, cursor
         string message
         bint touch(int64_t)
         Stop run(int64_t)
@@ -76,15 +77,23 @@ cdef class Lane:
         self.loop.size, self.loop.stream = &size[0], &stream[0]
         self.loop.pointers = <uint64_t*><uintptr_t>self.pointers.ctypes.data
         self.loop.handles = <void**><uintptr_t>self.handle_array.ctypes.data
-        self.loop.device = device
-        self.loop.mask = 0 if idle else <uint64_t>-1
+        self.loop.device, self.loop.length = device, operation.shape[0]
+        self.loop.failed = <uint64_t>-1 if idle else 0
+        self.loop.many_streams = any(handles)
         self.loop.memset_2d = <Memset2D>memset_2d
 
     def position(self):
         return self.loop.cursor
 
-    def seek(self, int64_t event):
-        self.loop.cursor = event
+    def rewind(self):
+        self.loop.cursor, self.loop.had_failure = 0, False
+
+    def fail(self):
+        self.loop.pointers[self.loop.allocation[self.loop.cursor]] = 0
+        self.loop.had_failure = True
+
+    def skip(self):
+        self.loop.cursor += 1
 
     def use_native(self, uintptr_t allocate, uintptr_t deallocate):
         self.loop.allocate, self.loop.deallocate = <Allocate>allocate, <Deallocate>deallocate
@@ -134,13 +143,13 @@ cdef class Lane:
                 if loop.latencies:
                     started = now_ns()
                 if loop.operation[event] == 0:
-                    pointer[0] = <uint64_t>(allocate(loop.size[event] & loop.mask, stream) or 0) | ~loop.mask
-                    if not pointer[0]:
+                    pointer[0] = allocate(loop.size[event], stream) or 0
+                    if pointer[0] == loop.failed:
                         return True
                     if loop.memset_2d and not loop.touch(event):
                         raise RuntimeError(loop.message.decode("utf-8"))
-                elif pointer[0]:
-                    deallocate(pointer[0] & loop.mask, loop.size[event] & loop.mask, stream)
+                elif pointer[0] != loop.failed:
+                    deallocate(pointer[0], loop.size[event], stream)
                 if loop.latencies:
                     loop.latencies[event] = now_ns() - started
             loop.cursor = end

@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <ctime>
 #include <exception>
 #include <string>
 #include <thread>
+#include <utility>
 
 namespace mrbench {
 
@@ -50,7 +52,10 @@ struct Loop {
     Deallocate deallocate;
     Memset2D memset_2d = nullptr;
     int device;
-    uint64_t mask;  // zero for the baseline, which turns every size and pointer into zero
+    uint64_t failed;  // the pointer that means failure: null, except in the baseline, which only gets nulls
+    bool many_streams;
+    bool had_failure = false;  // frees must then be checked
+    int64_t length;
     int64_t cursor = 0;
     std::string message;
 
@@ -62,37 +67,84 @@ struct Loop {
     }
 
     // Stops with the cursor on the event that failed, or at `end`.
-    Stop run(int64_t end) {
-        try {
-            return latencies || memset_2d ? replay<true>(end) : replay<false>(end);
-        } catch (const std::exception& error) {
-            message = error.what();
-        } catch (...) {
-            message = "unknown C++ exception";
-        }
-        return threw;
-    }
+    Stop run(int64_t end);
 
-    template <bool extras>
-    Stop replay(const int64_t end) {
-        for (int64_t event = cursor; event < end; ++event) {
-            cursor = event;
+    // The general case: any event, after failures, with the clock or with writes.
+    Stop one_by_one(const int64_t end) {
+        for (; cursor < end; ++cursor) {
+            const int64_t event = cursor;
             uint64_t& pointer = pointers[allocation[event]];
-            void* const handle = handles[stream[event]];
-            const uint64_t bytes = size[event] & mask;
-            const int64_t started = extras && latencies ? now_ns() : 0;
+            const int64_t started = latencies ? now_ns() : 0;
             if (operation[event] == 0) {
-                pointer = reinterpret_cast<uint64_t>(allocate(bytes, device, handle)) | ~mask;
-                if (!pointer) return returned_null;
-                if (extras && memset_2d && !touch(event)) return threw;
-            } else if (pointer) {
-                deallocate(reinterpret_cast<void*>(pointer & mask), bytes, device, handle);
+                pointer = reinterpret_cast<uint64_t>(allocate(size[event], device, handles[stream[event]]));
+                if (pointer == failed) return returned_null;
+                if (memset_2d && !touch(event)) return threw;
+            } else if (pointer != failed) {
+                deallocate(reinterpret_cast<void*>(pointer), size[event], device, handles[stream[event]]);
             }
-            if (extras && latencies) latencies[event] = now_ns() - started;
+            if (latencies) latencies[event] = now_ns() - started;
         }
-        cursor = end;
         return reached_end;
     }
 };
+
+// Whether an event allocates or frees is random, so a branch on it is mispredicted about one time in three,
+// which costs more than all the rest of the loop. Each pattern of `group` events therefore has straight-line
+// code of its own, and the processor guesses once a group. Longer groups would crowd the instruction cache.
+constexpr int group = 4;
+
+template <bool frees, bool many_streams>
+inline __attribute__((always_inline)) bool step(Loop& loop, const int64_t event) {
+    loop.cursor = event;
+    void* const handle = many_streams ? loop.handles[loop.stream[event]] : nullptr;
+    uint64_t& pointer = loop.pointers[loop.allocation[event]];
+    if (frees) {
+        loop.deallocate(reinterpret_cast<void*>(pointer), loop.size[event], loop.device, handle);
+        return true;
+    }
+    pointer = reinterpret_cast<uint64_t>(loop.allocate(loop.size[event], loop.device, handle));
+    return __builtin_expect(pointer != loop.failed, 1);
+}
+
+template <size_t pattern, bool many_streams, size_t... index>
+inline __attribute__((always_inline)) bool steps(Loop& loop, const int64_t first, std::index_sequence<index...>) {
+    return (step<(pattern >> index) & 1, many_streams>(loop, first + index) && ...);
+}
+
+template <size_t pattern, bool many_streams>
+bool replay_group(Loop& loop, const int64_t first) {
+    return steps<pattern, many_streams>(loop, first, std::make_index_sequence<group>{});
+}
+
+template <bool many_streams, size_t... pattern>
+Stop in_groups(Loop& loop, const int64_t end, std::index_sequence<pattern...>) {
+    static constexpr bool (*code[])(Loop&, int64_t) = {replay_group<pattern, many_streams>...};
+    const auto code_at = [operation = loop.operation](const int64_t first) {
+        uint64_t operations;
+        std::memcpy(&operations, operation + first, sizeof operations);
+        return code[(operations * 0x0102040810204080 >> 56) % sizeof...(pattern)];  // each byte's low bit
+    };
+    int64_t event = loop.cursor;
+    const int64_t last = std::min(end, loop.length - int64_t{sizeof(uint64_t)}) - group;
+    // Looking the next group up a turn early lets a wrong guess be noticed at once.
+    for (auto next = event <= last ? code_at(event) : nullptr; event <= last; event += group) {
+        if (!std::exchange(next, code_at(event + group))(loop, event)) return returned_null;
+    }
+    loop.cursor = event;
+    return loop.one_by_one(end);
+}
+
+inline Stop Loop::run(const int64_t end) {
+    constexpr auto patterns = std::make_index_sequence<1 << group>{};
+    try {
+        if (latencies || memset_2d || had_failure) return one_by_one(end);
+        return many_streams ? in_groups<true>(*this, end, patterns) : in_groups<false>(*this, end, patterns);
+    } catch (const std::exception& error) {
+        message = error.what();
+    } catch (...) {
+        message = "unknown C++ exception";
+    }
+    return threw;
+}
 
 }  // namespace mrbench

@@ -43,7 +43,8 @@ class Replayer:
         if course.driver == "native" and self._native is None:
             raise Unsupported("it has no C functions for the native driver; use --driver python")
         self.driver: Driver = "native" if self._native else "python"
-        columns = (trace.operation, trace.allocation, trace.size, trace.stream, trace.allocations)
+        sizes = np.full(len(trace), 0, dtype=np.uint64) if idle else trace.size
+        columns = (trace.operation, trace.allocation, sizes, trace.stream, trace.allocations)
         self.lanes = [
             Lane(*columns, course.streams, course.device.index, idle, 0 if idle else course.memset_2d)
             for _ in range(course.threads)
@@ -71,7 +72,7 @@ class Replayer:
     def rewind(self) -> None:
         self.failures = []
         for lane in self.lanes:
-            lane.seek(0)
+            lane.rewind()
 
     def set_up(self) -> None:
         self.rewind()
@@ -104,7 +105,7 @@ class Replayer:
         trace = self._trace
         for lane in [] if self._idle else self.lanes:
             live = self._leftovers if lane.position() == len(trace) else trace.live_before(lane.position())
-            lane.seek(0)
+            lane.rewind()
             for allocation in live[np.argsort(lane.pointers[live])].tolist():
                 if pointer := int(lane.pointers[allocation]):
                     event = trace.born[allocation]
@@ -127,7 +128,8 @@ class Replayer:
         self.whole_pass()
         for lane, row in zip(self.lanes, latencies, strict=True):
             lane.time_calls(None)
-            row[lane.pointers[self._trace.allocation] == 0] = -1
+            if self.failures:
+                row[lane.pointers[self._trace.allocation] == 0] = -1
         return latencies[:, self._trace.timed_from :]
 
     @cached_property
@@ -145,12 +147,11 @@ class Replayer:
                     raise RunError(f"event {event} raised {type(error).__name__}: {error}") from None
             gate = None
             if failed:
-                event = lane.position()
-                self.failures.append(event)
-                lane.pointers[self._trace.allocation[event]] = 0
+                self.failures.append(lane.position())
+                lane.fail()
                 if self.stop_at_failure:
                     return
-                lane.seek(event + 1)
+                lane.skip()
             check_interrupt()
             if lane.position() >= end:
                 return

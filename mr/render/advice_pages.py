@@ -128,7 +128,7 @@ def tuning_page(tuning: Tuning) -> Page:
         *notes(
             [
                 *tuning.notes,
-                "each candidate on the front is clearly faster than all there that need no more memory and device calls",
+                "each on the front is clearly faster than all there that need no more memory and device calls",
                 "host times are scaled to the machine's typical speed during the search",
                 f"memory is {memory}, also for the defaults, or what a growing pool reserved",
                 "" if gpu else device_caveat(tuning.environment),
