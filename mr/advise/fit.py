@@ -33,7 +33,7 @@ def fit(subject: Subject, spec: ResourceSpec, device: Device, passes: int, budge
             request_bytes=max(failure.size for failure in failures),
             lower_bound=any(failure.outcome == "log_ends" for failure in failures),
         )
-    answer = sized(spec, sizes.safe_bytes).text
+    answer = sized(spec, max(sizes.safe_bytes, (granting or sizes).safe_bytes)).text
     # A second pass finds the bins already grown, which is not the job that was fitted.
     once = () if spec.kind.name == "pool" else ("--profile",)
     return Fit(

@@ -49,7 +49,7 @@ class Fit(Sizes, Document):
     peak_live_bytes: int
     with_failed_requests: GrantingSizes | None
     spec: str
-    """The resource at `safe_bytes`."""
+    """The resource at `safe_bytes`, or at the safe size with the failed requests if that is larger."""
     confirm_command: str | None
     notes: list[str]
 

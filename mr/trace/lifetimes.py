@@ -22,7 +22,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source, device: int | None) -> Trace:
     layout = find_layout(source, _match)
     assert layout is not None
-    rows = TableReader(source, layout, _KINDS, may_be_cut=True).read()
+    rows = TableReader(source, layout, _KINDS).read()
     for wrong, problem in (
         (rows["upper"] < rows["lower"], "has upper below lower"),
         (rows["size"] > MAX_BYTES, f"has a size above {format_bytes(MAX_BYTES)}"),

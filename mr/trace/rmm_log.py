@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from .model import MAX_STREAMS, Trace
 from .recorded import Recording, to_trace
 from .source import Source
-from .table import Columns, TableReader, find_layout
+from .table import Columns, TableReader, find_layout, warn_of_cut
 
 _KINDS = {
     "thread": "number",
@@ -48,7 +48,10 @@ def read(source: Source, device: int | None) -> Trace:
         block["address"] = block.pop("pointer")
         return block
 
-    rows = TableReader(source, layout, _KINDS, may_be_cut=True).read(narrow)
+    rows = TableReader(source, layout, _KINDS).read(narrow)
+    if _ends_in_a_cut_handle(rows["stream"], streams.values):
+        warn_of_cut(source, int(rows["line"][-1]))
+        rows = {name: column[:-1] for name, column in rows.items()}
     if "time" in rows and len(rows["time"]):
         rows["time"] = _since_start(rows["time"].view(np.int64))
     return to_trace(source, Recording(rows, "RMM log", "RMM"))
@@ -60,6 +63,10 @@ class _Numbering:
     def __init__(self, source: Source, what: str) -> None:
         self._source, self._what = source, what
         self._numbers: dict[int, int] = {}
+
+    @property
+    def values(self) -> list[int]:
+        return list(self._numbers)
 
     def number(self, values: NDArray[np.uint64]) -> NDArray[np.uint16]:
         encoded = pa.array(values).dictionary_encode()
@@ -75,6 +82,13 @@ def _stream_keys(handles: NDArray[np.uint64], thread: NDArray[np.uint16]) -> NDA
         return handles
     handles[handles == _LEGACY_STREAM] = 0
     return np.where(handles == _PER_THREAD_STREAM, ~thread.astype(np.uint64), handles)
+
+
+def _ends_in_a_cut_handle(stream: NDArray[np.uint16], handles: list[int]) -> bool:
+    """A line cut inside its last field still parses: as a new stream whose handle is the start of a known one."""
+    *known, newest = handles
+    is_start = any(spell(handle).startswith(spell(newest)) for handle in known for spell in (hex, str))
+    return is_start and np.flatnonzero(stream == len(known)).tolist() == [len(stream) - 1]
 
 
 def _since_start(time_of_day: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -1,5 +1,6 @@
 """Delimited text as columns of integers, with the line of every row. Both CSV formats use it."""
 
+import codecs
 import csv
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -58,8 +59,8 @@ def find_layout(source: Source, match: Callable[[list[str]], tuple[list[str], bo
 class TableReader:
     """Reads the columns named in `kinds`, and adds "line". A time column that cannot be read is left out."""
 
-    def __init__(self, source: Source, layout: Layout, kinds: Mapping[str, str], may_be_cut: bool) -> None:
-        self._source, self._layout, self._may_be_cut = source, layout, may_be_cut
+    def __init__(self, source: Source, layout: Layout, kinds: Mapping[str, str]) -> None:
+        self._source, self._layout = source, layout
         self._kinds = {name: kind for name, kind in kinds.items() if name in layout.names}
         self._ragged_lines: list[int] = []
         self._damage: list[_Damage] = []
@@ -95,13 +96,12 @@ class TableReader:
         with self._source.open(MAX_TABLE_BYTES) as stream:
             try:
                 for batch in pyarrow.csv.open_csv(
-                    stream,
+                    codecs.EncodedFile(stream, "utf-8", self._source.encoding, errors="replace"),
                     pyarrow.csv.ReadOptions(
                         use_threads=False,  # only the serial reader numbers ragged lines
                         block_size=_BLOCK_BYTES,
                         skip_rows=self._layout.lines_above,
                         column_names=names,
-                        encoding=self._source.encoding,
                     ),
                     pyarrow.csv.ParseOptions(
                         delimiter=self._layout.delimiter,
@@ -167,6 +167,10 @@ class TableReader:
         if not self._damage:
             return
         first = min(self._damage)
-        if not (self._may_be_cut and first.ends_early and len(self._damage) == 1 and first.line > last_good_line):
+        if not (first.ends_early and len(self._damage) == 1 and first.line > last_good_line):
             raise self._source.error(f"line {first.line} {first.problem}")
-        self._source.warnings.append(f"1 cut last line (line {first.line}) was left out")
+        warn_of_cut(self._source, first.line)
+
+
+def warn_of_cut(source: Source, line: int) -> None:
+    source.warnings.append(f"1 cut last line (line {line}) was left out")

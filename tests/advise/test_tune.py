@@ -1,0 +1,73 @@
+import pytest
+
+import mrbench
+from mrbench.advise.ranking import gain, ranked, with_front
+from mrbench.devices.base import Device
+from mrbench.devices.lease import Lease
+from mrbench.devices.libraries import rmm
+from mrbench.results.advice import Candidate
+from tests.support import measured
+
+TRACE = mrbench.generate("graph:evaluations=3", numallocs=20, maxsize=1)
+
+
+def run_pasted_code(code):
+    """The code as printed, with only the GPU swapped for the simulated device. Returns its peak reserved."""
+    lease, registry = Lease(Device()), rmm().mr
+    before, names = registry.get_per_device_resource(0), {"simulated": lease.upstream()}
+    exec(code.replace("rmm.mr.CudaMemoryResource()", "simulated"), names)
+    assert registry.get_per_device_resource(0) is names["mr"]
+    pointers = {}
+    for frees, number, size in zip(TRACE.operation, TRACE.allocation, TRACE.size.tolist(), strict=True):
+        if frees:
+            names["mr"].deallocate(pointers[number], size)
+        else:
+            pointers[number] = names["mr"].allocate(size)
+    registry.set_per_device_resource(0, before)
+    names.clear()
+    lease.close()
+    return lease.ledger.peak_bytes
+
+
+@pytest.mark.parametrize("objective", ["time", "memory"])
+def test_every_candidate_s_spec_and_code_work_in_the_memory_stated(objective):
+    tuning = mrbench.tune(TRACE, objective=objective, device="sim", capacity="2GiB", budget=8)
+    assert {each.over for each in tuning.gains} == {"pool", "binning"}
+    assert tuning.lower_bound_bytes <= tuning.best.memory_bytes
+    for candidate in (each for each in tuning.candidates if not each.default):
+        assert run_pasted_code(candidate.code) == candidate.memory_bytes <= 2 << 30
+    assert measured(tuning.best.spec, TRACE).status == "ok"
+    if objective == "memory":
+        assert tuning.best.memory_bytes <= mrbench.fit(TRACE, device="sim").smallest_bytes
+        assert all(each.ratio >= 1 for each in tuning.gains)
+
+
+def test_nothing_fits():
+    with pytest.raises(mrbench.RunError, match="no configuration"):
+        mrbench.tune(TRACE, device="sim", capacity="1MiB", budget=2)
+
+
+def candidate(spec, ns, memory, calls=1, default=False):
+    return Candidate(
+        spec=spec,
+        code="",
+        ns_per_op=ns,
+        ns_range=(ns - 3, ns + 3),
+        memory_bytes=memory,
+        device_calls=calls,
+        default=default,
+    )
+
+
+def test_a_difference_within_the_noise_is_no_win():
+    default = candidate("pool", 104, 50, default=True)
+    field = [default, candidate("large", 100, 90), candidate("small", 102, 50), candidate("slow", 500, 10)]
+    best = ranked(field, "time")[0]
+    assert (best.spec, gain(best, default, "time").within_noise) == ("small", True)
+    assert not gain(candidate("fast", 50, 1), default, "time").within_noise
+    assert [each.spec for each in with_front(field) if each.on_front] == ["small", "slow"]
+
+
+def test_device_calls_are_a_cost():
+    field = [candidate("grows", 100, 40, calls=9), candidate("fixed", 100, 50), candidate("both", 100, 50, calls=9)]
+    assert [each.on_front for each in with_front(field)] == [True, True, False]

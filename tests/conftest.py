@@ -1,0 +1,77 @@
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from mrbench.cli.main import main
+from mrbench.devices.detect import open_device, probe_driver
+from tests.support import ROOT
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and open_device().simulated:
+        pytest.skip("needs a GPU, and this machine has none")
+    if item.get_closest_marker("no_driver") and probe_driver().state != "none":
+        pytest.skip("needs a machine with no CUDA driver")
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """Real traces and reference digests, which are not part of the repository."""
+    folder = Path(os.environ.get("MRBENCH_REFERENCE_DATA", ROOT.parent / "shared"))
+    if not (folder / "traces").is_dir():
+        pytest.skip("the reference data is not here; MRBENCH_REFERENCE_DATA names its folder")
+    return folder
+
+
+@dataclass
+class Reply:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def text(self):
+        """Without the terminal's line breaks."""
+        return " ".join(self.out.split())
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(line, *more):
+        with pytest.raises(SystemExit) as stop:
+            main([*line.split(), *map(str, more)])
+        return Reply(stop.value.code or 0, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def library(tmp_path_factory):
+    """Compiles a C++ file, and gives the spec for two of its functions."""
+    folder = tmp_path_factory.mktemp("libraries")
+
+    def spec(source, allocate, free):
+        path = folder / Path(source).with_suffix(".so").name
+        if not path.exists():
+            subprocess.run(["c++", "-O1", "-shared", "-fPIC", ROOT / source, "-o", path], check=True)
+        return f"lib:path={path},alloc={allocate},free={free}"
+
+    return spec

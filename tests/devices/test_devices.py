@@ -1,0 +1,101 @@
+import pytest
+
+import mrbench
+from mrbench.devices import detect, lease
+from mrbench.devices.base import Device
+from mrbench.devices.detect import classify, open_device
+from mrbench.devices.libraries import rmm, says_out_of_memory
+from mrbench.devices.simulated import AddressSpace
+from mrbench.units import MIB
+from tests.support import measured, python, trace_of
+
+
+@pytest.mark.parametrize(
+    ("replies", "state", "fix"),
+    [
+        ((0, 13, 35, None), "none", None),
+        ((12040, 13, 35, None), "too_old", "rmm-cu12"),
+        ((11080, 12, 35, None), "too_old", "Update"),
+        ((13000, 13, 100, None), "no_device", None),
+        ((0, 13, 34, None), "broken", "stub"),
+        ((13000, 13, 803, None), "broken", "reboot"),
+        ((13000, 12, 0, 2), "ready", None),
+    ],
+)
+def test_driver_states(replies, state, fix):
+    found = classify(*replies)
+    assert found.state == state
+    assert fix in found.problem if fix else found.problem is None
+
+
+def test_a_driver_that_is_too_old_is_an_error_and_not_the_simulated_device(monkeypatch, cli):
+    monkeypatch.setattr(detect, "probe_driver", lambda: classify(12040, 13, 35, None))
+    reply = cli("-n 10 -m 1")
+    assert (reply.code, reply.err.count("\n")) == (2, 1)
+    assert "too old" in reply.err
+    assert open_device("sim").simulated
+    assert cli("doctor").code == 1
+
+
+@pytest.mark.no_driver
+def test_with_no_driver_auto_is_simulated_and_an_index_is_refused():
+    assert open_device().simulated
+    with pytest.raises(mrbench.InputError, match="no CUDA driver"):
+        open_device(0)
+
+
+@pytest.mark.no_driver
+def test_rmm_pools_work_with_no_driver_and_cuda_errors_are_not_out_of_memory():
+    assert measured("pool", trace_of(1000, (0,), 1000)).memory.high_water_bytes == 1024
+    with pytest.raises(MemoryError) as raised:
+        rmm().mr.CudaMemoryResource().allocate(256)
+    assert not says_out_of_memory(str(raised.value))
+    assert not says_out_of_memory(f"std::bad_alloc: out_of_memory: Maximum pool size exceeded: {raised.value}")
+
+
+def test_a_bug_beneath_a_pool_is_not_out_of_memory(monkeypatch):
+    monkeypatch.setattr(AddressSpace, "allocate", lambda self, size, stream: 1 // 0)
+    result = measured("pool:initial=0", trace_of(1000))
+    assert result.status == "error"
+    assert "ZeroDivisionError" in result.reason
+
+
+def test_nothing_stays_pinned_and_the_callers_resource_comes_back():
+    own = rmm().mr.get_per_device_resource(0)
+    pinned = list(lease._PINNED)
+    mrbench.fit(trace_of(8 * MIB, 100, 9 * MIB), "binning", device="sim")
+    assert measured("binning", trace_of(100), Device(capacity_bytes=100 * MIB)).status == "out_of_memory"
+    assert set(lease._PINNED) <= set(pinned)
+    assert rmm().mr.get_per_device_resource(0) is own
+
+
+TRAPS = """
+import gc, rmm
+from mrbench.devices.base import Device
+from mrbench.devices.lease import Lease, registered
+
+def collected_with_its_callback():
+    lease = Lease(Device())
+    pool = rmm.mr.PoolMemoryResource(lease.upstream(), 1024, 1024)
+    try:
+        pool.allocate(4096)
+    except MemoryError as error:
+        kept = error
+    lease.close()
+    return lease.ledger
+
+ledger = collected_with_its_callback()
+gc.collect()
+print(ledger.held_bytes)
+
+lease = Lease(Device())
+with registered(rmm.mr.PoolMemoryResource(lease.upstream(), 1024), 0):
+    pass
+print(lease.ledger.held_bytes)
+"""
+
+
+def test_the_lifetime_traps_do_not_crash():
+    done = python("-c", TRAPS)
+    assert (done.returncode, done.stdout.split()) == (0, ["0", "0"])
+    assert "Traceback" not in done.stderr

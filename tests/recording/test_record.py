@@ -1,0 +1,119 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+import mrbench
+from mrbench.devices.libraries import rmm
+from tests.support import ROOT
+
+SET_UP = """
+import itertools, os, sys, rmm
+addresses, freed = itertools.count(1 << 40, 1 << 30), []
+device = rmm.mr.CallbackMemoryResource(lambda size, stream: next(addresses), lambda p, size, stream: freed.append(size))
+rmm.mr.set_per_device_resource(0, rmm.mr.PoolMemoryResource(device, 4096, 4096))
+current = lambda: rmm.mr.get_per_device_resource(0)
+"""
+
+
+def record(body, python=sys.executable):
+    return mrbench.record_command([python, "-c", SET_UP + body], "log.csv")
+
+
+def sizes(path="log.csv"):
+    trace = mrbench.read_trace(path)
+    return [-size if frees else size for frees, size in zip(trace.operation, trace.size.tolist(), strict=True)]
+
+
+def test_the_example_job_s_failure_is_recorded(cli):
+    assert cli("record -o job.csv --", sys.executable, ROOT / "examples/job.py").code == 1
+    found = mrbench.inspect("job.csv")
+    assert (found.allocations, found.failed_requests[0].outcome) == (36, "log_ends")
+    assert [path.name for path in Path().iterdir()] == ["job.csv"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "code"), [("sys.exit(7)", 7), ("os.kill(os.getpid(), 9)", 137), ("os.abort()", 134)]
+)
+def test_the_exit_code_is_passed_on_and_a_crash_loses_nothing(ending, code):
+    assert record(f"current().allocate(100)\n{ending}").exit_code == code
+    assert sizes() == [100]
+
+
+def test_a_program_that_changes_its_resource():
+    done = record("""
+first = current()
+assert isinstance(first, rmm.mr.PoolMemoryResource) and first.pool_size() == 4096
+old = first.allocate(100)
+rmm.mr.set_per_device_resource(0, rmm.mr.StatisticsResourceAdaptor(first))
+current().deallocate(current().allocate(200), 200)
+assert current().allocation_counts.total_bytes == 200
+rmm.mr.set_per_device_resource(0, rmm.mr.PoolMemoryResource(first, 1024))
+current().deallocate(current().allocate(300), 300)
+first.deallocate(old, 100)
+del first
+rmm.mr.set_per_device_resource(0, device)
+current().allocate(400)
+assert freed == [4096], "the old pool must have gone back to the device"
+""")
+    assert (done.exit_code, sizes()) == (0, [100, 200, -200, 300, -300, -100, 400])
+
+
+@pytest.mark.no_driver
+def test_a_program_that_reinitialises():
+    """Only the device's number is patched, which RMM asks the driver for. The allocation then really fails."""
+    done = record("""
+from unittest import mock
+current().allocate(100)
+home = sys.modules[rmm.mr.CudaMemoryResource.__module__]
+with mock.patch.object(home, "getDevice", lambda: 0), mock.patch.object(home, "setDevice", lambda index: None):
+    rmm.reinitialize()
+    assert isinstance(current(), rmm.mr.CudaMemoryResource)
+    rmm.mr.set_current_device_resource(device)
+    current().allocate(200)
+    rmm.reinitialize()
+current().allocate(300)
+""")
+    assert (done.exit_code, sizes()) == (1, [100, 200])
+    assert mrbench.read_trace("log.csv").origin.failures[0].size == 300
+
+
+def test_the_program_needs_no_mrbench_and_keeps_its_sitecustomize(monkeypatch):
+    Path("own").mkdir()
+    Path("own/sitecustomize.py").write_text("import sys; sys.modules['mrbench'] = None; MINE = True")
+    monkeypatch.setenv("PYTHONPATH", "own")
+    done = record("import sitecustomize; assert sitecustomize.MINE; current().allocate(5)")
+    assert (done.exit_code, sizes()) == (0, [5])
+
+
+def test_each_process_has_its_own_log():
+    done = record(
+        "current().allocate(1)\nif not os.fork():\n current().allocate(2); current().allocate(3); os._exit(0)\n"
+        "os.wait()"
+    )
+    assert [sizes(path) for path in done.logs] == [[2, 3], [1]]
+
+
+def test_cupy_is_routed_through_rmm():
+    pytest.importorskip("cupy")
+    check = "import cupy; assert cupy.cuda.get_allocator().__name__ == 'rmm_cupy_allocator'"
+    assert mrbench.record_command([sys.executable, "-c", check], "log.csv", cupy=True).exit_code == 0
+
+
+def test_an_empty_recording_leaves_an_older_log_alone(cli):
+    Path("log.csv").write_text("older")
+    reply = cli("record -o log.csv true")
+    assert (reply.code, "nothing was recorded" in reply.err, Path("log.csv").read_text()) == (0, True, "older")
+    assert cli("record -o log.csv no-such-program").code == 2
+
+
+def test_the_context_manager_puts_everything_back():
+    registry = rmm().mr
+    before, setter = registry.get_per_device_resource(0), registry.set_per_device_resource
+    own = registry.CallbackMemoryResource(lambda size, stream: 4096, lambda pointer, size, stream: None)
+    with mrbench.record("log.csv") as logs:
+        registry.set_per_device_resource(0, own)
+        registry.get_per_device_resource(0).allocate(64)
+    assert (registry.get_per_device_resource(0) is own, registry.set_per_device_resource is setter) == (True, True)
+    setter(0, before)
+    assert sizes(*logs) == [64]

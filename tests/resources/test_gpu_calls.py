@@ -1,0 +1,119 @@
+"""The GPU-only calls: checked against the installed libraries everywhere, and run where there is a GPU."""
+
+import ast
+import inspect
+import shutil
+import subprocess
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+
+import mrbench
+from mrbench.devices.detect import open_device
+from mrbench.devices.libraries import driver, rmm, runtime
+from mrbench.resources.rmm_adapter import rmm_stream
+from mrbench.resources.rmm_device import UPSTREAM_CLASSES
+from mrbench.units import GIB, MIB
+from tests.support import measured, trace_of
+
+
+def test_every_cuda_call_exists_with_that_many_arguments():
+    calls = [
+        (node.func.attr, len(node.args))
+        for path in Path(mrbench.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+        if node.func.attr.startswith("cu") and node.func.attr.removeprefix("cuda").removeprefix("cu")[:1].isupper()
+    ]
+    assert len(calls) > 15
+    for name, count in calls:
+        function = getattr(runtime() if name.startswith("cuda") else driver(), name)
+        assert len(inspect.signature(function).parameters) == count, name
+
+
+def test_cuda_constants_and_handles():
+    cuda = driver()
+    assert runtime().cudaStreamNonBlocking == 1
+    assert cuda.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
+    assert (
+        cuda.CUmemPool_attribute.CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH
+        != cuda.CUmemPool_attribute.CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT
+    )
+    assert int(cuda.CUmemoryPool(0x1234)) == 0x1234
+    assert isinstance(runtime().cudaDeviceProp().name, bytes)
+    assert rmm_stream(0x1234).__cuda_stream__() == (0, 0x1234)
+    assert all(hasattr(rmm().mr, name) for name in [*UPSTREAM_CLASSES.values(), "ArenaMemoryResource"])
+
+
+def test_cupy_has_what_is_called():
+    cuda = pytest.importorskip("cupy").cuda
+    from mrbench.devices.ledger import Ledger
+    from mrbench.resources.cupy_pools import CupyResource, _recording_allocator
+
+    for pool in (cuda.MemoryPool, cuda.MemoryAsyncPool):
+        assert "set_limit(self, size=None" in pool.set_limit.__doc__
+        assert hasattr(pool, "free_all_blocks")
+    assert "(self, mem, size_t size)" in cuda.MemoryPointer.copy_to_host.__doc__
+    assert "(self, int value, size_t size)" in cuda.MemoryPointer.memset.__doc__
+    assert callable(cuda.runtime.deviceGetMemPool)
+    assert cuda.MemoryPool(_recording_allocator(Ledger())) is not None
+    resource = CupyResource(None)
+    assert resource.idle().allocate(0, 0) == 0
+    assert resource.is_out_of_memory(cuda.memory.OutOfMemoryError(1, 1))
+    assert not resource.is_out_of_memory(MemoryError())
+
+
+def test_torch_has_what_is_called():
+    cuda = pytest.importorskip("torch").cuda
+    assert list(inspect.signature(cuda.caching_allocator_alloc).parameters) == ["size", "device", "stream"]
+    assert issubclass(cuda.OutOfMemoryError, RuntimeError)
+    for name in (
+        "caching_allocator_delete",
+        "reset_peak_memory_stats",
+        "reset_accumulated_memory_stats",
+        "memory_stats",
+    ):
+        assert len(inspect.signature(getattr(cuda, name)).parameters) == 1
+    assert "num_device_alloc" in cuda.memory_stats.__doc__
+
+
+def test_the_spin_kernel_assembles():
+    if not (ptxas := shutil.which("ptxas") or shutil.which("/usr/local/cuda/bin/ptxas")):
+        pytest.skip("needs ptxas, from the CUDA toolkit")
+    subprocess.run([ptxas, "-arch=sm_90", files("mrbench.devices") / "spin.ptx", "-o", "spin.cubin"], check=True)
+    assert b"spin" in Path("spin.cubin").read_bytes()
+
+
+@pytest.mark.gpu
+class TestOnAGpu:
+    def test_cuda_is_timed_and_a_pool_places_as_on_the_simulated_device(self):
+        trace, spec = mrbench.generate(maxsize=1), "pool:initial=1GiB"
+        assert measured("cuda", trace, open_device(0)).time.ns_per_op > 0
+        assert measured(spec, trace, open_device(0)).memory == measured(spec, trace).memory
+
+    @pytest.mark.parametrize("driver", ["native", "python"])
+    def test_streams_threads_touch_and_busy(self, driver):
+        trace = mrbench.generate("graph:evaluations=2", numallocs=10, maxsize=1)
+        result = measured("pool:initial=1GiB", trace, open_device(0), threads=2, touch=True, busy=True, driver=driver)
+        assert (result.status, result.params["load"], result.notes) == ("ok", "busy", [])
+
+    def test_an_overwritten_block_is_found(self):
+        result = measured("tests.fixtures.allocators:Scribbling", trace_of(MIB, MIB), open_device(0), verify=True)
+        assert result.status == "error"
+        assert "overwritten" in result.reason
+
+    def test_the_async_pool_reports_what_it_reserved(self):
+        assert GIB <= measured("cuda_async", trace_of(GIB, (0,)), open_device(0)).memory.peak_reserved_bytes < 2 * GIB
+
+    def test_tune_confirms_its_finalists(self):
+        tuning = mrbench.tune(numallocs=100, maxsize=1, device=0, budget=5)
+        assert tuning.confirmed_on.device.kind == "gpu"
+        assert tuning.best.gpu_ns_per_op > 0
+
+    def test_recording_cupy(self):
+        import cupy
+
+        with mrbench.record("cupy.csv", cupy=True):
+            cupy.cuda.alloc(4096)
+        assert mrbench.read_trace("cupy.csv").size.tolist() == [4096, 4096]

@@ -1,0 +1,133 @@
+import json
+import os
+import pickle
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import mrbench
+from mrbench.devices.base import Device
+from mrbench.trace.origin import Segment
+from mrbench.trace.torch_segments import Change, segment_history
+from mrbench.units import GIB
+from tests.support import entry, measured, segment, write_snapshot
+
+FRAMES = [
+    {"filename": "??", "line": 0, "name": "unwind"},
+    {"filename": "site-packages/torch/nn/linear.py", "line": 9, "name": "forward"},
+    {"filename": "model.py", "line": 54, "name": "step"},
+]
+HISTORY = [
+    entry("segment_alloc", 8192, 4096),
+    entry("alloc", 8192, 100, frames=FRAMES, time_us=5),
+    entry("free_requested", 1024, 30, time_us=6),
+    entry("alloc", 8704, 7, time_us=7),
+    entry("free_completed", 1024, 30, time_us=8),
+    {"action": "something_new"},
+    {"action": "oom", "size": 5000, "stream": 0, "device_free": 12, "time_us": 9},
+]
+SEGMENTS = [segment(512, 2048, {"size": 512, "requested_size": 400, "state": "active_allocated"}), segment(8192, 4096)]
+
+
+def test_a_snapshot_with_older_blocks():
+    trace = mrbench.read_trace(write_snapshot(HISTORY, segments=SEGMENTS))
+    assert trace.size.tolist() == [400, 30, 100, 7, 30]
+    assert (trace.timed_from, trace.peak_live_bytes, trace.origin.duration_ns) == (2, 537, 3000)
+    assert trace.origin.site_of(2) == "model.py:54 in step"
+    (failure,) = trace.origin.failures
+    assert (failure.place, failure.outcome, failure.device_free) == ("entry 7", "log_ends", 12)
+    assert mrbench.inspect(trace).timeline.reserved_bytes == [2048, 2048, 6144, 6144, 6144]
+
+
+def test_requested_frees_stand_in_when_none_completes():
+    assert mrbench.read_trace(
+        write_snapshot([entry("alloc", 512, 9), entry("free_requested", 512, 9)])
+    ).operation.tolist() == [0, 1]
+
+
+def test_several_devices():
+    two = [entry("alloc", 512, 1), entry("alloc", 1024, 1)]
+    path = write_snapshot(two, [], [*two, entry("alloc", 2048, 1)])
+    assert "took device 2 (--trace-device N picks another)" in mrbench.read_trace(path).warnings[0]
+    assert mrbench.read_trace(path, 0).allocations == 2
+    with pytest.raises(mrbench.InputError, match="can be 0, 2"):
+        mrbench.read_trace(path, 1)
+
+
+def test_expandable_segments_are_undone_piece_by_piece():
+    changes = [Change(1, "segment_map", 0, 30), Change(5, "segment_unmap", 10, 10), Change(7, "segment_map", 30, 5)]
+    history = segment_history([Segment(0, 10, 0, 9, True), Segment(20, 15, 0, 9, True)], changes)
+    assert [(s.address, s.size, s.born, s.died) for s in history] == [
+        (0, 10, 1, 9),
+        (10, 10, 1, 5),
+        (20, 10, 1, 9),
+        (30, 5, 7, 9),
+    ]
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ("ran",)
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 4, 5])
+def test_loading_never_runs_code(protocol):
+    Path("trap").write_bytes(pickle.dumps({"device_traces": [Trap()]}, protocol))
+    with pytest.raises(mrbench.InputError, match=r"would run code|not a trace"):
+        mrbench.read_trace("trap")
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"\x80\x04}r\xff\xff\xff\x7f.", "damaged"),
+        (b"\x80\x04B\xff\xff\xff\x7f.", "cut short"),
+        (pickle.dumps([1]), "not a PyTorch snapshot"),
+        (pickle.dumps({"device_traces": [[]]}), "no history"),
+        (pickle.dumps({"device_traces": [5]}), "malformed"),
+        (pickle.dumps({"device_traces": [[entry("alloc", 1, 1)]]}), "holds one entry.*max_entries"),
+        (pickle.dumps({"device_traces": [[entry("alloc", 1, 1), {"action": "alloc"}]]}), "entry 2 has no 'addr'"),
+        (pickle.dumps({"device_traces": [[entry("alloc", 1, 1)] * 2]}), "entry 2 allocates 0x1 twice"),
+    ],
+    ids=range(8),
+)
+def test_bad_snapshots_name_their_cause(content, cause):
+    Path("bad").write_bytes(content)
+    with pytest.raises(mrbench.InputError, match=cause):
+        mrbench.read_trace("bad")
+
+
+@settings(max_examples=400)
+@given(st.lists(st.tuples(st.integers(2, 10_000), st.integers(0, 255)), min_size=1, max_size=3))
+def test_fuzzed_snapshots_give_a_trace_or_a_message(changes):
+    data = bytearray(pickle.dumps({"segments": SEGMENTS, "device_traces": [HISTORY]}))
+    for at, byte in changes:
+        data[at % len(data)] = byte
+    Path("file").write_bytes(data)
+    try:
+        outcome = mrbench.inspect("file").allocations and mrbench.explain("file", device="sim").summary
+    except mrbench.InputError as error:
+        outcome = str(error).startswith("file")
+    assert outcome
+
+
+def test_every_real_trace_matches_its_reference(reference_data):
+    expected = json.loads((reference_data / "traces/expected.json").read_text())
+    assert len(expected) >= 13
+    for name, values in expected.items():
+        path = reference_data / "traces" / name
+        if "refused" in values:
+            with pytest.raises(mrbench.InputError, match=values["refused"]):
+                mrbench.read_trace(path)
+            continue
+        trace = mrbench.read_trace(path)
+        memory = measured("pool:initial=512GiB", trace, Device(capacity_bytes=512 * GIB)).memory
+        found = {
+            "allocations": trace.allocations,
+            "peak_live_bytes": trace.peak_live_bytes,
+            "pool_high_water_bytes": memory.high_water_bytes,
+        }
+        assert found == values, name

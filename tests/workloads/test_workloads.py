@@ -1,0 +1,113 @@
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mrbench
+from mrbench.units import GIB, MIB
+from mrbench.workloads.registry import WORKLOADS, sweep_points
+from tests.support import ROOT, measured
+
+
+def sha256(trace):
+    events = zip(trace.operation.tolist(), trace.allocation.tolist(), trace.size.tolist(), strict=True)
+    return hashlib.sha256("".join(f"{'af'[op]} {number} {size}\n" for op, number, size in events).encode()).hexdigest()
+
+
+def test_random_equals_the_cpp_benchmark_with_sizes_that_take_several_draws():
+    assert sha256(mrbench.generate()) == "8ac45338cd1d12ed955c6615f17c8a9cabf5d67dd356792989bc30dfd159ced5"
+
+
+def test_random_matches_every_reference_cell(reference_data):
+    for cell in json.loads((reference_data / "reference/random_workload.json").read_text())["cells"]:
+        trace = mrbench.generate(numallocs=cell["numallocs"], maxsize=cell["maxsize"])
+        assert (sha256(trace), trace.peak_live_bytes) == (cell["sha256"], cell["peak_live_bytes"])
+        if "pool_high_water_bytes" in cell:
+            assert measured("pool", trace).memory.high_water_bytes == cell["pool_high_water_bytes"]
+
+
+SPECS = [*WORKLOADS, "loader:vary=100,in_flight=1", "graph:scalars=100", "random:probability=0"]
+SPECS += [f"random:distribution={name}" for name in ("normal", "log-uniform", "powers-of-two")]
+
+
+@given(st.sampled_from(SPECS), st.integers(1, 200), st.integers(1, 5000), st.integers(0, 2**31 - 3))
+def test_every_generator_is_valid_and_repeatable(spec, count, size, seed):
+    (point,) = sweep_points(spec, 80 * GIB, [count], [] if spec == "holes" else [size], seed)
+    trace = point.trace()
+    live = {}
+    for op, number, nbytes in zip(trace.operation, trace.allocation, trace.size, strict=True):
+        assert live.pop(number) == nbytes if op else live.setdefault(number, nbytes) > 0
+    assert len(live) == (count if spec == "holes" else 0)
+    assert trace.largest_bytes <= size * MIB
+    assert len(trace) <= point.operations
+    assert sweep_points(point.spec, 80 * GIB)[0].trace().digest() == trace.digest()
+
+
+@pytest.mark.parametrize("spec", ["random", "holes", "graph", "loader:vary=50"])
+def test_seeds_differ(spec):
+    assert len({mrbench.generate(spec, seed=seed).digest() for seed in (0, 1, 2)}) == 3
+
+
+def test_size_distributions():
+    def sizes(name):
+        trace = mrbench.generate(f"random:distribution={name}", numallocs=20_000, maxsize=1)
+        return trace.size[trace.born]
+
+    assert sizes("normal").mean() == pytest.approx(MIB / 2, rel=0.02)
+    assert sizes("normal").std() == pytest.approx(MIB / 6, rel=0.05)
+    assert np.median(sizes("log-uniform")) == pytest.approx(1024, rel=0.2)
+    assert set(sizes("powers-of-two").tolist()) == {1 << k for k in range(21)}
+
+
+def test_the_sweep_and_the_cap():
+    assert len(sweep_points("random", 80 * GIB)) == 18
+    assert [p.params["numallocs"] for p in sweep_points("random", 80 * GIB, [0, 5, 5], [1])] == [
+        1000,
+        10_000,
+        100_000,
+        5,
+    ]
+    small = sweep_points("random", 10 * GIB, [1000], [64])[0]
+    assert small.params["max_usage"] == 4 * GIB
+    assert 3.9 * GIB < small.trace().peak_live_bytes < 4 * GIB
+    assert small.trace(copies=4).peak_live_bytes < GIB
+
+
+def test_holes_times_only_requests_that_fit_no_hole():
+    trace = mrbench.generate("holes:pairs=7", numallocs=50)
+    assert len(trace) - trace.timed_from == 14
+    assert trace.size[trace.timed_from :].min() > trace.size[: trace.timed_from].max()
+    assert measured("pool", trace).time.operations == 14
+
+
+def test_loader_keeps_a_set_number_in_flight_and_ends_short():
+    trace = mrbench.generate("loader:in_flight=2,rows=8,last=50", numallocs=5, maxsize=8)
+    assert trace.size[trace.born].tolist() == [8 * MIB] * 8 + [4 * MIB] * 2
+    assert trace.peak_live_bytes == 32 * MIB
+
+
+def test_a_graph_frees_each_buffer_after_its_last_consumer():
+    trace = mrbench.generate(f"graph:file={ROOT}/examples/fit_graph.json,evaluations=1")
+    events = [f"{'+-'[op]}{n}@{s}" for op, n, s in zip(trace.operation, trace.allocation, trace.stream, strict=True)]
+    assert events == ["+0@0", "+1@1", "+2@2", "+3@3", "-1@3", "-2@3", "-3@0", "-0@0"]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "cause"),
+    [
+        ([{"name": "a", "size": 1, "inputs": ["b"]}, {"name": "b", "inputs": ["a"]}], "cycle: a -> b -> a"),
+        ([{"name": "a", "size": 1, "inputs": ["c"]}], "reads 'c', which is not a node"),
+        ([{"name": "a", "size": 1}] * 2, "already taken"),
+        ([{"name": "a", "sise": 1}], "did you mean 'size'"),
+        ([{"name": "a", "size": -1}], "node 'a': size -1 is negative"),
+        ([{"name": "a"}], "nothing to allocate"),
+    ],
+)
+def test_bad_graphs(nodes, cause):
+    Path("g.json").write_text(json.dumps({"nodes": nodes}))
+    with pytest.raises(mrbench.InputError, match=cause):
+        mrbench.generate("graph:file=g.json")
