@@ -16,8 +16,8 @@ from ..measure.sweep import Progress, Step, Sweep
 from ..resources.registry import ResourceSpec, parse_resource
 from ..results.advice import Candidate, Objective, Tuning
 from ..results.model import Method, Result
-from ..trace.edits import repeated, with_leftovers_freed
-from ..trace.model import ALLOCATE, MAX_OPERATIONS
+from ..trace.edits import repeated, with_leftovers_freed, with_requests
+from ..trace.model import ALLOCATE, MAX_OPERATIONS, Trace
 from ..units import ALIGNMENT, counted, format_bytes
 from .layouts import growing_pools, suggested_layouts
 from .ranking import gain, ranked, with_front
@@ -29,6 +29,8 @@ _SIZING_SHARE, _TIMING_SHARE = 0.5, 0.15
 """The rest of the budget goes on starting workers and on first passes."""
 _REPETITIONS = 3
 _FINALISTS = 3
+_COSTLY = 4
+"""Over this many times the lower bound, the memory that speed costs is worth a warning."""
 _DEFAULTS = ("pool", "binning")
 
 
@@ -45,11 +47,12 @@ class Tuner:
         trace = self.subject.trace
         self._started = time.monotonic()
         self._notes = [*trace.warnings, *([FOLDED] if trace.streams > 1 else [])]
+        self._to_hold = self._with_fatal_requests()
         candidates = self._sized_candidates()
         if all(candidate.default for candidate in candidates):
             raise RunError(
                 f"no configuration was found that fits in {format_bytes(self.simulated.capacity_bytes)}; "
-                f"the trace has {format_bytes(trace.peak_live_bytes)} live at its peak"
+                f"the trace has {format_bytes(self._to_hold.peak_live_bytes)} live at its peak"
             )
         results = self._measure(candidates, self.simulated)
         speed = float(np.median([each for r in results.values() if r.time for each in r.time.reference_ns] or [1]))
@@ -58,7 +61,12 @@ class Tuner:
         best = finalists[0]
         if best.problem:
             self._notes.insert(0, f"the winner passes once, but {best.problem}")
-        rounded = (trace.size.astype(np.int64) + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
+        lower_bound = _least_memory(self._to_hold)
+        if best.memory_bytes > _COSTLY * lower_bound:
+            self._notes.append(
+                f"the winner takes {best.memory_bytes / lower_bound:.0f} times the memory that cuda needs; "
+                "--capacity sets a limit, and the front has cheaper choices"
+            )
         confirmed = {candidate.spec for candidate in finalists}
         return Tuning(
             environment=describe_environment(self.simulated),
@@ -66,18 +74,32 @@ class Tuner:
             trace=self.subject.label,
             objective=self.objective,
             peak_live_bytes=trace.peak_live_bytes,
-            lower_bound_bytes=int(np.cumsum(np.where(trace.operation == ALLOCATE, rounded, -rounded)).max()),
+            lower_bound_bytes=lower_bound,
             best=best,
             gains=[gain(best, c, self.objective) for name in _DEFAULTS for c in finalists if c.spec == name],
             candidates=[*finalists, *(c for c in candidates if c.spec not in confirmed)],
             notes=self._notes,
         )
 
+    def _with_fatal_requests(self) -> Trace:
+        """What a candidate must have room for. Advice that repeats the failure which ended the job is no advice."""
+        failures = self.subject.failures
+        fatal = [failure for failure in failures if failure.outcome == "log_ends"]
+        if len(fatal) < len(failures):
+            self._notes.append("sizes leave out failed requests that the job survived; `fit` gives room for them too")
+        if not fatal:
+            return self.subject.trace
+        self._notes.append(
+            f"sizes include the request for {format_bytes(fatal[-1].size)} at which the log ends. "
+            "They are lower bounds: the job may go on to need more"
+        )
+        return with_requests(self.subject.trace, fatal)
+
     def _report(self, doing: str) -> None:
         self.progress(Step(time.monotonic() - self._started, self.budget_s, doing))
 
     def _sized_candidates(self) -> list[Candidate]:
-        trace, capacity = self.subject.trace, self.simulated.capacity_bytes
+        trace, capacity = self._to_hold, self.simulated.capacity_bytes
         layouts = [*map(parse_resource, _DEFAULTS), *suggested_layouts(trace, capacity)]
         deadline = self._started + _SIZING_SHARE * self.budget_s
         candidates, too_large = [], 0
@@ -106,7 +128,7 @@ class Tuner:
 
     def _size(self, layout: ResourceSpec, budget_s: float) -> int:
         """For memory, the smallest size found. For time, the safe size, also for a second run of the job."""
-        trace, capacity = self.subject.trace, self.simulated.capacity_bytes
+        trace, capacity = self._to_hold, self.simulated.capacity_bytes
         if self.objective == "time" and layout.kind.name == "binning" and 4 * len(trace) <= MAX_OPERATIONS:
             trace = repeated(with_leftovers_freed(trace), 2)  # the second run finds the bins already grown
         search = SizeSearch(layout, trace, budget_s, lambda: self._report(f"sizing {layout.text}"))
@@ -140,6 +162,11 @@ class Tuner:
         if not passed:
             raise RunError("no finalist passed on the GPU; try a --capacity below its free memory")
         return ranked(passed, self.objective)
+
+
+def _least_memory(trace: Trace) -> int:
+    rounded = (trace.size.astype(np.int64) + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
+    return int(np.cumsum(np.where(trace.operation == ALLOCATE, rounded, -rounded)).max())
 
 
 def _candidate(spec: ResourceSpec, memory_bytes: int, default: bool = False) -> Candidate:

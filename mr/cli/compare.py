@@ -32,7 +32,7 @@ def _percent(text: str) -> float:
 )
 @options.as_json
 def compare(old: str, new: str, fail_time: float | None, fail_memory: float | None, name: str, as_json: bool) -> int:
-    """Show each cell's change between two results files, and gate on it.
+    """Show each cell's change between two runs, and gate on it.
 
     Either gate also fails on a cell that newly fails. Time needs --repetitions 3 or more on both sides.
 

@@ -19,7 +19,7 @@ _BY_SUFFIX = {".md": "markdown", ".json": "json"}
 )
 @click.option("-o", "--output", type=FILE, metavar="FILE", help="Write here instead of printing.")
 def export(results: str, name: str | None, output: str | None) -> None:
-    """Convert a results file to CSV, Markdown or Google Benchmark's formats.
+    """Convert results to CSV, Markdown or Google's formats.
 
     \b
       mrbench export results.json -o results.csv

@@ -13,7 +13,7 @@ from .options import advice_options, resource
 )
 @advice_options(budget_s=30)
 def fit(**options: Any) -> None:
-    """Find the memory that a resource needs for a trace or a workload.
+    """Find the memory that a trace or a workload needs.
 
     \b
       mrbench fit job.csv

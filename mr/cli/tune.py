@@ -16,7 +16,7 @@ from .options import advice_options
 )
 @advice_options(budget_s=40)
 def tune(**options: Any) -> None:
-    """Search for the best resource and settings for a trace or a workload.
+    """Search for the best resource and settings.
 
     \b
       mrbench tune job.csv --capacity 16GiB

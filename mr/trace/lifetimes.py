@@ -23,6 +23,9 @@ def read(source: Source, device: int | None) -> Trace:
     layout = find_layout(source, _match)
     assert layout is not None
     rows = TableReader(source, layout, _KINDS).read()
+    if len(rows["line"]) > 2 and all(rows[name][-1] == rows[name][:-1].sum() for name in _KINDS):
+        source.warnings.append(f"line {rows['line'][-1]} is the total of the rows above it, and was left out")
+        rows = {name: column[:-1] for name, column in rows.items()}
     for wrong, problem in (
         (rows["upper"] < rows["lower"], "has upper below lower"),
         (rows["size"] > MAX_BYTES, f"has a size above {format_bytes(MAX_BYTES)}"),

@@ -6,7 +6,7 @@ from mrbench.devices.base import Device
 from mrbench.devices.lease import Lease
 from mrbench.devices.libraries import rmm
 from mrbench.results.advice import Candidate
-from tests.support import measured
+from tests.support import measured, write_log
 
 TRACE = mrbench.generate("graph:evaluations=3", numallocs=20, maxsize=1)
 
@@ -40,6 +40,13 @@ def test_every_candidate_s_spec_and_code_work_in_the_memory_stated(objective):
     if objective == "memory":
         assert tuning.best.memory_bytes <= mrbench.fit(TRACE, device="sim").smallest_bytes
         assert all(each.ratio >= 1 for each in tuning.gains)
+
+
+def test_the_winner_has_room_for_the_request_that_ended_the_job():
+    log = write_log("allocate,0x100,256", "allocate failure,(nil),1024")
+    tuning = mrbench.tune(log, objective="memory", device="sim", budget=2)
+    assert (tuning.best.memory_bytes, tuning.peak_live_bytes) == (1280, 256)
+    assert any("lower bounds" in note for note in tuning.notes)
 
 
 def test_nothing_fits():

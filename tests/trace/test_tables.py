@@ -156,6 +156,11 @@ def test_lifetimes_free_first_then_follow_the_file():
         read(LIFETIMES + "d,9,1,5\n")
 
 
+def test_a_spreadsheet_s_total_row_is_no_buffer():
+    trace = read(LIFETIMES + "Total,10,21,350\n")
+    assert (trace.peak_live_bytes, "line 5 is the total" in trace.warnings[0]) == (250, True)
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
