@@ -40,9 +40,8 @@ def ranked(candidates: Sequence[Candidate], objective: Objective) -> list[Candid
         return sorted(candidates, key=lambda each: (each.default, *_costs(each), _time(each)))
     by_time = sorted(candidates, key=_time)
     sized = [each for each in by_time if not each.default] or by_time
-    to_match = max(min((_time(each) for each in by_time if each.default), default=math.inf), _time(sized[0]))
-    tied = [each for each in sized if not clearly_faster(sized[0], each) and _time(each) <= to_match]
-    winner = min(tied, key=_costs)
+    tied = [each for each in sized if not any(clearly_faster(rival, each) for rival in by_time)]
+    winner = min(tied or sized[:1], key=_costs)
     return [winner, *(each for each in by_time if each is not winner)]
 
 

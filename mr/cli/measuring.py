@@ -10,6 +10,7 @@ import click
 
 from ..errors import InputError, MrbenchError
 from ..files import write_text
+from ..units import counted
 from . import options as shared
 from .google_flags import GoogleFlags, google_options
 from .output import check_outputs, progress_display, show, warn, write_plots
@@ -88,10 +89,11 @@ def measure_and_show(make_plan: Callable[..., Plan], options: dict[str, Any], so
             results, code = make_plan(**options, progress=progress).carry_out(), 0
     except Interrupted as interrupt:
         results, code, plot = interrupt.results, 130, None
-        kept = f" in {options['output']}; --resume continues" if options["output"] and len(results) else ""
-        warn(f"Interrupted: kept the {len(results)} finished cells{kept}")
         if not len(results):
+            warn("Interrupted before any cell had finished")
             return code
+        kept = f" in {options['output']}; --resume continues" if options["output"] else ""
+        warn(f"Interrupted: kept {counted(len(results), 'finished cell')}{kept}")
     except MrbenchError:
         if team.rank:  # rank 0 has the same error, and the launcher would kill it if this rank failed first
             return 0

@@ -60,14 +60,15 @@ def progress_display(shown: bool = True) -> Iterator[Progress]:
     from rich.console import Console
     from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
     from rich.progress import Progress as Bar
+    from rich.table import Column
 
     console = Console(stderr=True)
     started = printed = time.monotonic()
-    columns = TimeElapsedColumn(), BarColumn(12), TextColumn("{task.description}", markup=False)
+    text_column = TextColumn("{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True))
+    columns = TimeElapsedColumn(), BarColumn(12), text_column
+    hidden = not (shown and console.is_terminal)
     # Redrawn seldom: it shares the machine with what is being timed.
-    with Bar(
-        *columns, console=console, transient=True, refresh_per_second=1, disable=not (shown and console.is_terminal)
-    ) as bar:
+    with Bar(*columns, console=console, transient=True, expand=True, refresh_per_second=1, disable=hidden) as bar:
         task = bar.add_task("starting", total=None)
 
         def update(step: Step) -> None:

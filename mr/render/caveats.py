@@ -61,9 +61,8 @@ def caveats(document: Results) -> list[str]:
         "* depends on the pool's size and is not what the trace needs; `mrbench fit` finds that": any(
             m.high_water_depends_on_size for m in memory
         ),
-        "with several threads, time is the wall clock over all their operations, and memory (≈) is inexact": any(
-            not m.exact for m in memory
-        ),
+        "with several threads, time is the wall clock over all their operations, memory (≈) is inexact, and "
+        "peak live (≤) is reached only if they all peak together": any(not m.exact for m in memory),
         "the estimate is worked out from a device profile and was not measured": any(r.estimate for r in results),
         "share of job is the allocator's time here over the recorded program's whole time": any(
             result.share_of_job for result in results

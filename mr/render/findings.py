@@ -43,7 +43,8 @@ def footprint_ratio(result: Result) -> float | None:
         used = memory.peak_reserved_bytes
     elif memory.high_water_depends_on_size and result.kind in ("pool", "binning", "arena"):
         return None
-    if result.status != "ok" or not used or not memory.peak_live_bytes:
+    # Threads need not peak together, so with several the peak is only an upper bound.
+    if result.status != "ok" or not used or not memory.peak_live_bytes or not memory.exact:
         return None
     return max(used, memory.peak_upstream_bytes or 0) / memory.peak_live_bytes
 

@@ -55,8 +55,7 @@ def _param(name: str, result: Result) -> str | Number:
 def _tables(group: list[Result], identify: Callable[[Result], Row], detailed: bool) -> Page:
     main = [identify(result) | _time(result) | _memory(result) for result in group]
     page: Page = [table_of(main, spare=("Taken from pool", "±", "Peak live"))]
-    extras = [identify(result) | _extras(result, detailed) for result in group]
-    if any(not _is_blank(_extras(result, detailed)) for result in group):
+    if extras := [identify(result) | row for result in group if not _is_blank(row := _extras(result, detailed))]:
         page.append(table_of(extras, spare=("Passes",)))
     if calls := [identify(result) | row for result in group for row in _latency(result)]:
         page += [Heading("One call, net of the clock and the call path"), table_of(calls)]
@@ -86,7 +85,7 @@ def _memory(result: Result) -> Row:
     memory = result.memory
     about = "≥" if memory.lower_bound else "" if memory.exact else "≈"
     return {
-        "Peak live": size(memory.peak_live_bytes, "" if memory.exact else "≈"),
+        "Peak live": size(memory.peak_live_bytes, "" if memory.exact else "≤"),
         "Reserved": size(memory.peak_reserved_bytes, about),
         "High water": size(memory.high_water_bytes, "*" * memory.high_water_depends_on_size or about),
         "Taken from pool": size(memory.peak_upstream_bytes),

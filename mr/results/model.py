@@ -36,7 +36,7 @@ class Memory(Model):
     lower_bound: bool = False
     """The driver rounds each request up, by an amount that mrbench cannot see."""
     exact: bool = True
-    """False with several threads, whose order differs from run to run."""
+    """False with several threads, whose order differs from run to run. Peak live is then an upper bound."""
 
 
 class Tail(Model):

@@ -78,3 +78,8 @@ def test_a_difference_within_the_noise_is_no_win():
 def test_device_calls_are_a_cost():
     field = [candidate("grows", 100, 40, calls=9), candidate("fixed", 100, 50), candidate("both", 100, 50, calls=9)]
     assert [each.on_front for each in with_front(field)] == [True, True, False]
+
+
+def test_noise_does_not_buy_a_dearer_winner():
+    field = [candidate("pool", 100, 50, default=True), candidate("grows", 99, 80, calls=5), candidate("fixed", 102, 50)]
+    assert ranked(field, "time")[0].spec == "fixed"

@@ -58,3 +58,9 @@ def test_files_are_written_whatever_the_names_hold():
     assert {"latency_tail.png", "latency_along.svg", "time_vs_maxsize.png"} <= {path.name for path in paths}
     assert all("<script" not in path.read_text() for path in paths if path.suffix == ".svg")
     assert "time_vs_threads" in figures(odd)
+
+
+def test_threads_give_no_ratio_to_a_peak_that_they_may_not_have_reached(cli):
+    text = cli("-r pool -n 100 -m 1 --threads 2 --budget 0.01 --device sim").text
+    assert "≤" in text
+    assert "over peak live" not in text

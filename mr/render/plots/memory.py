@@ -22,7 +22,7 @@ def _caption(marks: list[Mark]) -> str:
         f"Left out: {hidden} whose high water reflects the pool's size, not the resource.": hidden > 0,
         "Cells that failed are left out.": any(r.status != "ok" for r in results),
         "cuda is a lower bound.": any(r.memory.lower_bound for r in results),
-        "Inexact with several threads.": any(not r.memory.exact for r in results),
+        "Cells with several threads are left out: their peak is not known.": any(not r.memory.exact for r in results),
     }
     return " ".join(text for text, holds in conditions.items() if holds)
 

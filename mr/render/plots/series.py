@@ -95,7 +95,7 @@ def time_caption(marks: Sequence[Mark], *first: str, all_shown: bool = False) ->
         "Pool times are of RMM's Python build.": uses_python_pool(own),
         "Harnesses differ, so their times are not comparable.": len({m.environment.harness for m in marks}) > 1,
         "Drivers differ.": len({r.time.driver for r in results if r.time}) > 1,
-        "Each is of the slowest rank.": any(len(r.ranks) > 1 for r in results),
+        "A cell's time is its slowest rank's.": any(len(r.ranks) > 1 for r in results),
         f"Left out, as failed or without a usable time: cells of {', '.join(untimed)}.": bool(untimed)
         and not all_shown,
     }
