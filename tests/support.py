@@ -18,6 +18,13 @@ ROOT = Path(__file__).parent.parent
 HEADER = "Thread,Time,Action,Pointer,Size,Stream"
 SIMULATED = Environment(device=DeviceInfo(kind="simulated", name="simulated device", capacity_bytes=80 * GIB))
 MADE_UP_GPU = Environment(device=DeviceInfo(kind="gpu", name="made-up GPU", capacity_bytes=80 * GIB))
+# For Open MPI, in a container or on fewer cores than ranks. Other launchers ignore these.
+LENIENT_MPI = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
 
 
 def trace_of(*steps):

@@ -7,6 +7,8 @@ from ..results.advice import Candidate, Gain, Objective
 
 LEAST_NOISE = 0.10
 """Timings that close reorder from one run to the next, however tight each one's own range is."""
+_MOST_BEHIND_A_DEFAULT = 0.05
+"""Wide ranges make everything a tie, and must not let a cheap candidate win that is slower than doing nothing."""
 
 
 def _time(candidate: Candidate) -> float:
@@ -41,7 +43,8 @@ def ranked(candidates: Sequence[Candidate], objective: Objective) -> list[Candid
     by_time = sorted(candidates, key=_time)
     sized = [each for each in by_time if not each.default] or by_time
     tied = [each for each in sized if not any(clearly_faster(rival, each) for rival in by_time)]
-    winner = min(tied or sized[:1], key=_costs)
+    to_match = min((_time(each) for each in by_time if each.default), default=math.inf) * (1 + _MOST_BEHIND_A_DEFAULT)
+    winner = min([each for each in tied if _time(each) <= to_match] or sized[:1], key=_costs)
     return [winner, *(each for each in by_time if each is not winner)]
 
 

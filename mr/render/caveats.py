@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ..results.base import Environment
 from ..results.labels import cell_label, varying
 from ..results.model import Result, Results
+from ..results.timing import speed_drift
 from ..units import counted
 
 _MOST_NAMED_CELLS = 3
@@ -36,8 +37,7 @@ def caveats(document: Results) -> list[str]:
     times = [result.time for result in results if result.time]
     memory = [result.memory for result in results]
     profiled = bool(document.method and document.method.profile)
-    speeds = [speed for time in times if (speed := time.typical_reference_ns)] or [1]
-    drift = max(speeds) / min(speeds)
+    drift = speed_drift(times)
     conditions = {
         "the sweep did not finish; --resume continues it": not document.complete,
         device_caveat(environment): True,

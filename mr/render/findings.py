@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ..results.labels import by_cell, cell_label, varying
 from ..results.model import Result, Results
+from ..results.timing import speed_drift
 from ..units import counted, format_ns
 from .page import times
 
@@ -18,12 +19,12 @@ def findings(document: Results) -> list[str]:
 
 def _fastest(results: Sequence[Result]) -> list[str]:
     leads: dict[str, list[float]] = defaultdict(list)
-    contested = 0
+    contested, drift = 0, speed_drift(result.time for result in results)
     for cell in by_cell(results):
         timed = sorted((r for r in cell if r.rankable_ns and r.time), key=lambda r: r.rankable_ns or 0)
         if len(timed) > 1 and (best := timed[0].time) and (second := timed[1].time):
             contested += 1
-            if best.clearly_faster_than(second):
+            if best.clearly_faster_than(second, drift):
                 leads[timed[0].resource].append(second.ns_per_op / best.ns_per_op)
     sentences = []
     for resource, ratios in sorted(leads.items(), key=lambda item: -len(item[1])):

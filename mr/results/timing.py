@@ -1,6 +1,6 @@
 """A cell's time: raw samples, the baseline, and what can be said of their difference."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -48,13 +48,8 @@ class Timing(Model):
         low, high = self.interval_ns or (f(self.samples_ns) - self.baseline_ns for f in (min, max))
         return low / self.operations, high / self.operations
 
-    @property
-    def typical_reference_ns(self) -> float | None:
-        return float(np.median(self.reference_ns)) if self.reference_ns else None
-
-    def clearly_faster_than(self, other: "Timing") -> bool:
-        """Beyond both spreads, and beyond how much slower the machine itself was for the other."""
-        drift = max((other.typical_reference_ns or 1) / (self.typical_reference_ns or 1), 1)
+    def clearly_faster_than(self, other: "Timing", drift: float) -> bool:
+        """Beyond both spreads, and beyond the sweep's `speed_drift`."""
         return self.spread_per_op[1] * LEAST_DIFFERENCE * drift < other.spread_per_op[0]
 
     def joined(self, other: "Timing") -> "Timing":
@@ -67,6 +62,12 @@ class Timing(Model):
             self.baseline_samples_ns + other.baseline_samples_ns,
             self.repetition_medians_ns + other.repetition_medians_ns,
         ).model_copy(update=kept | {"reference_ns": self.reference_ns + other.reference_ns})
+
+
+def speed_drift(timings: Iterable[Timing | None]) -> float:
+    """The machine's slowest spell over its fastest, among these cells. Any one pass may have met either."""
+    speeds = [float(np.median(each.reference_ns)) for each in timings if each and each.reference_ns]
+    return max(speeds) / min(speeds) if speeds and min(speeds) > 0 else 1.0
 
 
 def median_interval(values: Sequence[float]) -> tuple[float, float] | None:

@@ -83,3 +83,9 @@ def test_device_calls_are_a_cost():
 def test_noise_does_not_buy_a_dearer_winner():
     field = [candidate("pool", 100, 50, default=True), candidate("grows", 99, 80, calls=5), candidate("fixed", 102, 50)]
     assert ranked(field, "time")[0].spec == "fixed"
+
+
+def test_a_wide_range_does_not_excuse_trailing_a_default():
+    vague = candidate("vague", 120, 10).model_copy(update={"ns_range": (90, 150)})
+    field = [candidate("pool", 100, 50, default=True), vague, candidate("level", 101, 50)]
+    assert ranked(field, "time")[0].spec == "level"

@@ -9,22 +9,15 @@ from pathlib import Path
 import pytest
 
 import mrbench
-from tests.support import ROOT, write_log
+from tests.support import LENIENT_MPI, ROOT, write_log
 
 BROKEN = "tests.fixtures.allocators"
-# For Open MPI, in a container or on fewer cores than ranks. Other launchers ignore these.
-LENIENT = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-}
 
 
 def mpiexec(ranks, *arguments):
     if not (shutil.which("mpiexec") and find_spec("mpi4py")):
         pytest.skip("needs mpiexec and the mpi extra")
-    variables = os.environ | LENIENT | {"PYTHONPATH": str(ROOT)}
+    variables = os.environ | LENIENT_MPI | {"PYTHONPATH": str(ROOT)}
     command = ["mpiexec", "-n", str(ranks), sys.executable, *arguments]
     return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=120)
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.colors import LogNorm
 
 from ...results.labels import AXES, describe
-from ...results.timing import Timing
+from ...results.timing import Timing, speed_drift
 from ..page import times
 from .series import Mark, axes_of, grouped, paged, subtitle, time_caption
 from .style import Plot, label, panels
@@ -22,13 +22,14 @@ class _Ratio:
     ours: Timing
     base: Timing
     over: str
+    drift: float
 
     @property
     def value(self) -> float:
         return self.base.ns_per_op / self.ours.ns_per_op
 
     def __str__(self) -> str:
-        clear = self.ours.clearly_faster_than(self.base) or self.base.clearly_faster_than(self.ours)
+        clear = self.ours.clearly_faster_than(self.base, self.drift) or self.base.clearly_faster_than(self.ours, self.drift)
         return "≈" * (not clear) + times(self.value)
 
 
@@ -38,9 +39,10 @@ def _ratios(marks: list[Mark], baseline: str | None) -> dict[int, _Ratio]:
     for members in grouped((m for m in marks if m.result.rankable_ns), lambda mark: mark.source).values():
         over = baseline or ("cuda" if any(mark.result.resource == "cuda" for mark in members) else "pool")
         bases = {mark.result.key[1:]: mark.result.time for mark in members if mark.result.resource == over}
+        drift = speed_drift(mark.result.time for mark in members)
         for mark in members:
             if mark.result.resource != over and mark.result.time and (base := bases.get(mark.result.key[1:])):
-                ratios[id(mark)] = _Ratio(mark.result.time, base, over)
+                ratios[id(mark)] = _Ratio(mark.result.time, base, over, drift)
     return ratios
 
 

@@ -125,7 +125,7 @@ def log_axis(axis: Axis, show: Callable[[float], str], base: int = 10) -> None:
     getattr(axis.axes, "set_xscale" if axis is axis.axes.xaxis else "set_yscale")("log", base=base)
     low, high = sorted(axis.get_view_interval())
     if high < 6 * low:
-        axis.set_major_locator(MaxNLocator(5))
+        axis.set_major_locator(MaxNLocator(5, steps=(1, 2, 5, 10)))
     else:
         axis.set_major_locator(LogLocator(base, (1, 2, 5) if base == 10 and high < 100 * low else (1,), numticks=8))
     axis.set_major_formatter(FuncFormatter(lambda value, _: show(value)))

@@ -1,0 +1,73 @@
+"""The docs' examples. A block marked `sh` or `python` runs; `file=NAME` is saved; any other word says why not."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+import pytest
+
+import mrbench
+from mrbench.cli.main import cli
+from mrbench.resources.registry import KINDS
+from mrbench.workloads.registry import WORKLOADS
+from tests.support import LENIENT_MPI, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUNNERS = {"sh": ["bash", "-eo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*) ?(.*)\n((?:.*\n)*?)```$", page.read_text(), re.MULTILINE)
+
+
+def runs(language, tag):
+    return language in RUNNERS and not tag
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(runs(*block[:2]) for block in blocks(page))], ids=lambda page: page.name
+)
+def test_examples_run_in_order(page):
+    shutil.copytree(ROOT / "examples", "examples")
+    variables = os.environ | LENIENT_MPI | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for language, tag, code in blocks(page):
+        if tag.startswith("file="):
+            Path(tag.removeprefix("file=")).write_text(code)
+        elif runs(language, tag):
+            if "mpiexec" in code and not (shutil.which("mpiexec") and find_spec("mpi4py")):
+                pytest.skip("needs mpiexec and the mpi extra")
+            done = subprocess.run([*RUNNERS[language], code], env=variables, capture_output=True, text=True)
+            assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
+
+
+def test_commands_that_cannot_run_here_still_parse():
+    text = "".join(code for page in PAGES for language, tag, code in blocks(page) if language != "python" and tag)
+    lines = re.findall(r"(?:^|[ /])mrbench (.*)", text.replace("\\\n", " "), re.MULTILINE)
+    assert len(lines) > 10
+    for words in (shlex.split(line, comments=True) for line in lines):
+        name, *rest = words if words[0] in cli.commands else ["run", *words]
+        assert isinstance(cli.commands[name].make_context(name, rest), click.Context)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if heading:
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize(
+    ("page", "names"), [("python.md", mrbench.__all__), ("resources.md", KINDS), ("workloads.md", WORKLOADS)]
+)
+def test_every_public_name_is_documented(page, names):
+    text = (ROOT / "docs" / page).read_text()
+    assert [name for name in names if not re.search(rf"`{name}\b", text)] == []
