@@ -29,8 +29,8 @@ class _Ratio:
         return self.base.ns_per_op / self.ours.ns_per_op
 
     def __str__(self) -> str:
-        clear = self.ours.clearly_faster_than(self.base, self.drift) or self.base.clearly_faster_than(self.ours, self.drift)
-        return "≈" * (not clear) + times(self.value)
+        faster, slower = sorted((self.ours, self.base), key=lambda time: time.ns_per_op)
+        return "≈" * (not faster.clearly_faster_than(slower, self.drift)) + times(self.value)
 
 
 def _ratios(marks: list[Mark], baseline: str | None) -> dict[int, _Ratio]:
