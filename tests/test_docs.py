@@ -48,7 +48,7 @@ def test_examples_run_in_order(page):
 
 def test_commands_that_cannot_run_here_still_parse():
     text = "".join(code for page in PAGES for language, tag, code in blocks(page) if language != "python" and tag)
-    lines = re.findall(r"(?:^|[ /])mrbench (.*)", text.replace("\\\n", " "), re.MULTILINE)
+    lines = re.findall(r"(?:^| |bin/)mrbench ([^|\n]*)", text.replace("\\\n", " "), re.MULTILINE)
     assert len(lines) > 10
     for words in (shlex.split(line, comments=True) for line in lines):
         name, *rest = words if words[0] in cli.commands else ["run", *words]
