@@ -1,5 +1,6 @@
 """The processes that run a sweep together: one, or all the ranks of an MPI job."""
 
+import os
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -11,6 +12,8 @@ from ..errors import InputError, MrbenchError
 T = TypeVar("T")
 _POLL_S = 0.0005
 """MPI's own waits spin, which would take a core from a rank that is still measuring."""
+_LAUNCHED_TASKS = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
+"""Where Open MPI, MPICH and srun say how many processes they started, the innermost launcher first."""
 
 
 class Team:
@@ -54,6 +57,16 @@ class Team:
         return value
 
 
+def _refuse_stray_rank() -> None:
+    """Under another MPI's launcher every process is rank 0 of 1: all would measure GPU 0 and write the same file."""
+    name = next((name for name in _LAUNCHED_TASKS if name in os.environ), None)
+    if name and os.environ[name] != "1":
+        raise InputError(
+            f"{os.environ[name]} processes were started ({name}), but MPI sees only this one: "
+            "use the mpiexec of the MPI library that mpi4py loads, or give srun --mpi=pmix or --mpi=pmi2"
+        )
+
+
 class MpiTeam(Team):
     def __init__(self) -> None:
         try:
@@ -65,6 +78,8 @@ class MpiTeam(Team):
             ) from None
         self._world = MPI.COMM_WORLD
         self.rank, self.size = self._world.Get_rank(), self._world.Get_size()
+        if self.size == 1:
+            _refuse_stray_rank()
         node = self._world.Split_type(MPI.COMM_TYPE_SHARED)
         self.local_rank = node.Get_rank()
         node.Free()

@@ -93,3 +93,16 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch, cli):
     monkeypatch.setitem(sys.modules, "mpi4py", None)
     reply = cli("--mpi")
     assert (reply.code, "mpi extra" in reply.err) == (2, True)
+
+
+@pytest.mark.parametrize(("tasks", "code"), [("2", 2), ("1", 0)])
+def test_processes_that_mpi_did_not_join_are_refused(tasks, code):
+    if not (shutil.which("mpiexec") and find_spec("mpi4py")):
+        pytest.skip("needs an MPI library and the mpi extra")
+    line = "--mpi -r pool -n 10 -m 1 --device sim --budget 0.01 -o r.json"
+    variables = os.environ | LENIENT_MPI | {"PMI_SIZE": tasks}
+    done = subprocess.run(
+        [sys.executable, "-m", "mrbench", *line.split()], env=variables, capture_output=True, text=True
+    )
+    assert (done.returncode, Path("r.json").exists()) == (code, not code)
+    assert ("MPI sees only this one" in done.stderr) == bool(code)
