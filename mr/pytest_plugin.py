@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +34,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 
 @pytest.fixture
-def allocator_benchmark(benchmark: Any, pytestconfig: pytest.Config) -> Callable[..., Result]:
+def allocator_benchmark(benchmark: Any, pytestconfig: pytest.Config) -> Iterator[Callable[..., Result]]:
     """Benchmarks a resource on a workload or a trace, and returns mrbench's result, with its memory figures."""
     from .api.fixture import benchmark_cell
 
@@ -49,4 +49,6 @@ def allocator_benchmark(benchmark: Any, pytestconfig: pytest.Config) -> Callable
             pytest.fail(f"{result.resource}: {result.reason}", pytrace=False)
         return result
 
-    return call
+    yield call
+    # A cell with no time never calls pytest-benchmark, which would warn of that. It resets this flag until now.
+    benchmark.skipped = True

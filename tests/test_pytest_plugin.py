@@ -27,7 +27,7 @@ def run_suite(*flags):
 
 def test_json_holds_the_figures_and_reads_back():
     done = run_suite("--benchmark-json=b.json")
-    assert "3 passed, 1 skipped" in done.stdout
+    assert (done.returncode, "3 passed, 1 skipped in" in done.stdout) == (0, True)
     rows = json.loads(Path("b.json").read_text())["benchmarks"]
     assert [row["name"] for row in rows] == ["test_memory[pool]", "test_trace"]
     assert {"device", "net_ns_per_op", "high_water_bytes"} <= rows[0]["extra_info"].keys()
@@ -39,7 +39,7 @@ def test_json_holds_the_figures_and_reads_back():
 
 
 def test_disabled_benchmarks_still_give_memory():
-    assert "3 passed, 1 skipped" in run_suite("--benchmark-disable").stdout
+    assert "3 passed, 1 skipped in" in run_suite("--benchmark-disable").stdout
 
 
 def test_compare_fail_sees_a_hundred_times_the_work(monkeypatch):

@@ -53,7 +53,6 @@ def benchmark_cell(
         if len(passes.samples) > len(passes.baseline_samples):  # --benchmark-disable skips the teardown
             passes.finish()
 
-    benchmark.skipped = True  # a cell with no time never calls pytest-benchmark, which would warn of that
     environment = describe_environment(chosen).model_copy(update={"harness": "pytest-benchmark"})
     result, _ = measure(Job(cell, chosen, method), repeat=repeat)
     benchmark.extra_info.update(extra_info(result, environment))
