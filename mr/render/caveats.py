@@ -46,7 +46,7 @@ def caveats(document: Results) -> list[str]:
         "librmm. Binning sends requests above its largest bin to that pool": uses_python_pool(results)
         and environment.harness != "google-benchmark",
         f"the machine's own speed differed by up to {drift:.1f}x between cells, so a ratio below that may be drift; "
-        "--repetitions evens it out": drift > _NOTABLE_DRIFT,
+        "more --repetitions help": drift > _NOTABLE_DRIFT,
         "fixed_size, and bins with blocks=, are built by RMM's Python wheel too, and slowed in the same way": any(
             r.time and (r.kind == "fixed_size" or "blocks=" in r.resource) for r in results
         ),

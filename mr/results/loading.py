@@ -29,8 +29,10 @@ def _blaming(path: PathLike) -> Iterator[None]:
 
 def _check_format(document: Any, what: str) -> None:
     number = document.get("format") if isinstance(document, dict) else None
-    if type(number) is not int or number < 1:
+    if number is None:
         raise InputError(f"not {what}: it has no format number")
+    if type(number) is not int or number < 1:
+        raise InputError(f"not {what}: its format is {number!r:.40}, where a whole number such as 1 belongs")
     if number > FORMAT:
         raise InputError(f"it has format {number}, and this mrbench reads up to {FORMAT}: upgrade mrbench")
 

@@ -42,6 +42,7 @@ def test_a_format_1_profile_always_opens():
         (lambda text: text[:500], "damaged"),
         (lambda text: text.replace('"status": "ok"', '"status": "fine"'), r"damaged: results\.0\.status"),
         (lambda text: "[1]", "no format number"),
+        (lambda text: text.replace('"format": 1', '"format": "1"'), "its format is '1', where a whole number"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: '{"format": 1, "kind": "fit"}', "a fit document"),
         (lambda text: '{"benchmarks": [{"name": "BM_Other"}]}', "no benchmark named like"),
