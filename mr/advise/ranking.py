@@ -53,4 +53,5 @@ def gain(best: Candidate, default: Candidate, objective: Objective) -> Gain:
         return Gain(over=default.spec, ratio=default.memory_bytes / best.memory_bytes, within_noise=False)
     if math.isinf(_time(default)) or math.isinf(_time(best)):
         return Gain(over=default.spec, ratio=None, within_noise=False)
-    return Gain(over=default.spec, ratio=_time(default) / _time(best), within_noise=not clearly_faster(best, default))
+    clear = clearly_faster(best, default) or clearly_faster(default, best)
+    return Gain(over=default.spec, ratio=_time(default) / _time(best), within_noise=not clear)

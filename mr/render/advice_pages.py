@@ -115,7 +115,8 @@ def tuning_page(tuning: Tuning) -> Page:
     bound: dict[str, str | Number] = _candidate(
         Candidate(spec="cuda (lower bound)", code="", memory_bytes=tuning.lower_bound_bytes)
     )
-    memory = "the smallest size that `fit` finds" if tuning.objective == "memory" else "the safe size that `fit` finds"
+    safe = "the safe size that `fit` finds (the smallest, if only that fits)"
+    memory = "the smallest size that `fit` finds" if tuning.objective == "memory" else safe
     return [
         Heading(
             f"Best for {tuning.objective} on {tuning.trace}, {where}, with RMM {tuning.environment.packages['rmm']}"

@@ -75,6 +75,11 @@ def test_a_difference_within_the_noise_is_no_win():
     assert [each.spec for each in with_front(field) if each.on_front] == ["small", "slow"]
 
 
+def test_a_clear_loss_to_a_default_is_not_called_noise():
+    lost = gain(candidate("only one that fits", 2000, 10), candidate("binning", 50, 90, default=True), "time")
+    assert (lost.ratio, lost.within_noise) == (0.025, False)
+
+
 def test_device_calls_are_a_cost():
     field = [candidate("grows", 100, 40, calls=9), candidate("fixed", 100, 50), candidate("both", 100, 50, calls=9)]
     assert [each.on_front for each in with_front(field)] == [True, True, False]
