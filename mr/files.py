@@ -25,7 +25,7 @@ def explained(action: str, path: PathLike) -> Iterator[None]:
         raise InputError(f"cannot {action} {path}: {error.strerror or error}") from None
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Devices and pipes, such as /dev/stdout, must be written to and never replaced."""
     return path.exists() and not path.is_file()
 
@@ -38,7 +38,7 @@ def _scratch_beside(target: Path) -> Path:
 def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is complete."""
     with explained("write", path):
-        if _is_stream(Path(path)):
+        if is_stream(Path(path)):
             with Path(path).open("wb") as stream:
                 yield stream
             return
@@ -69,7 +69,7 @@ def check_writable(path: PathLike | None, *, inputs: tuple[PathLike, ...] = ()) 
             raise InputError(f"cannot write {path}: it is a folder")
         if any(target.resolve() == Path(source).resolve() for source in inputs):
             raise InputError(f"cannot write {path}: it is also an input")
-        if not _is_stream(target):
+        if not is_stream(target):
             probe = _scratch_beside(target.resolve())
             probe.touch()
             probe.unlink()

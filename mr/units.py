@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from typing import Any, TypeVar
 
 from .errors import InputError
 
@@ -11,6 +12,7 @@ ALIGNMENT = 256
 MAX_BYTES = 256 * TIB
 """No device addresses more than 48 bits."""
 
+_Sizes = TypeVar("_Sizes", bound=Any)
 _BINARY = {"TiB": TIB, "GiB": GIB, "MiB": MIB, "KiB": KIB}
 _FACTORS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12} | {
     name.lower(): factor for name, factor in _BINARY.items()
@@ -36,8 +38,10 @@ def parse_size(value: str | int) -> int:
     return int(size)
 
 
-def align_up(size: int, step: int = ALIGNMENT) -> int:
-    return -(-size // step) * step
+def align_up(size: _Sizes, step: int = ALIGNMENT) -> _Sizes:
+    """One size, or an array of them."""
+    rounded: _Sizes = (size + step - 1) // step * step
+    return rounded
 
 
 def align_down(size: int, step: int = ALIGNMENT) -> int:

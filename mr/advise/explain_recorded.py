@@ -47,7 +47,7 @@ def explain_recorded(
 
     step = TORCH_ROUNDING if origin.allocator == "PyTorch" else ALIGNMENT
     addresses = origin.address[trace.born].astype(np.int64)
-    sizes = (trace.size[trace.born].astype(np.int64) + step - 1) // step * step
+    sizes = align_up(trace.size[trace.born].astype(np.int64), step)
     live = trace.live_before(request.event)
     live = live[np.argsort(addresses[live])]
     if origin.segments:

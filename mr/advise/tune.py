@@ -18,7 +18,7 @@ from ..results.advice import Candidate, Objective, Tuning
 from ..results.model import Method, Result
 from ..trace.edits import repeated, with_leftovers_freed, with_requests
 from ..trace.model import ALLOCATE, MAX_OPERATIONS, Trace
-from ..units import ALIGNMENT, counted, format_bytes
+from ..units import align_up, counted, format_bytes
 from .layouts import growing_pools, suggested_layouts
 from .ranking import gain, ranked, with_front
 from .size_search import SizeSearch, sized
@@ -165,7 +165,7 @@ class Tuner:
 
 
 def _least_memory(trace: Trace) -> int:
-    rounded = (trace.size.astype(np.int64) + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
+    rounded = align_up(trace.size.astype(np.int64))
     return int(np.cumsum(np.where(trace.operation == ALLOCATE, rounded, -rounded)).max())
 
 

@@ -14,7 +14,6 @@ from ..measure.sweep import Progress
 from ..resources.registry import parse_resource
 from ..results.advice import Explanation, Fit, Objective, Tuning
 from ..specs import one_of, unknown_name
-from ..units import parse_size
 from .inputs import Size, TraceLike, as_subject, checked_count, checked_seconds
 
 MOST_PASSES = 10_000
@@ -77,9 +76,9 @@ def explain(
     """Why a request failed: in the recording or, given a resource, in a replay."""
     spec = parse_resource(resource or "pool")
     asked = _Question(trace, options, fitting.DEFAULT_BUDGET_S)
-    origin, capacity = asked.subject.trace.origin, options.get("capacity")
+    origin = asked.subject.trace.origin
     if resource is None and origin and origin.address is not None:
-        known = None if capacity is None else parse_size(capacity)
+        known = None if options.get("capacity") is None else asked.simulated.capacity_bytes
         return explain_recorded(asked.subject, event, known, describe_environment(asked.simulated))
     return explain_replay(asked.subject, spec, asked.simulated, event, asked.budget_s)
 

@@ -9,7 +9,7 @@ from typing import Literal, TypedDict
 from ..devices.base import Device
 from ..devices.detect import open_device
 from ..errors import InputError
-from ..files import PathLike, check_writable
+from ..files import PathLike, check_writable, is_stream
 from ..measure.cell import Cell, Recorded
 from ..measure.environment import describe_environment
 from ..measure.measurement import Job
@@ -133,7 +133,7 @@ class Plan:
         if team.rank == 0:
             sweep.progress = options.get("progress") or sweep.progress
             # A pipe cannot be rewritten, so it gets only the finished document.
-            rewritable = output is not None and (Path(output).is_file() or not Path(output).exists())
+            rewritable = output is not None and not is_stream(Path(output))
             sweep.save = lambda results: results.save(output) if output and (rewritable or results.complete) else None
             if options.get("resume"):
                 _resume(sweep, output)

@@ -141,7 +141,7 @@ class _Measurement:
             rebuild = timed and subject.lease.slowed and not profiling
             if not timed:
                 self._notes.append("no time: on the simulated device it would be the stand-in's, not cudaMalloc's")
-                self._estimate(course, 0, self._first_blocks[self._first_blocks[:, 0] >= course.trace.timed_from, 2])
+                self._estimate(course, 0, self._first_timed_calls(course))
             elif not rebuild:
                 self._time(subject, course, failures, cold_ns, cold_s)
             if self._verifying and not course.device.simulated:
@@ -189,7 +189,7 @@ class _Measurement:
             baseline.whole_pass()
             if self._method.profile:
                 timing = timing_of(course, baseline, [cold_ns], [])
-                calls = [self._first_blocks[self._first_blocks[:, 0] >= course.trace.timed_from, 2]]
+                calls = [self._first_timed_calls(course)]
             else:
                 wanted = min(int(self._method.budget_s / cold_s), MOST_TIMED_PASSES)
                 passes = TimedPasses(subject, baseline, failures, wanted)
@@ -223,6 +223,10 @@ class _Measurement:
         cold = max(round(cold_ns - timing.baseline_ns), 0)
         self._fields["time"] = timing.model_copy(update={"build_ns": build_ns, "cold_ns": cold})
         self._estimate(course, max(timing.median_ns, 0), typical)
+
+    def _first_timed_calls(self, course: Course) -> NDArray[np.int64]:
+        """The sizes of the device calls in the timed part of pass 1."""
+        return self._first_blocks[self._first_blocks[:, 0] >= course.trace.timed_from, 2]
 
     def _estimate(self, course: Course, host_ns: float, steady_calls: NDArray[np.int64]) -> None:
         profile = self._job.device_profile

@@ -20,7 +20,7 @@ Log = NDArray[np.int64]
 def handed_out(trace: Trace, pointers: NDArray[np.uint64], end: int, step: int = ALIGNMENT) -> Log:
     """The events before `end` that succeeded, with sizes rounded up to `step`."""
     address = pointers.view(np.int64)[trace.allocation[:end]]
-    size = (trace.size[:end].view(np.int64) + step - 1) // step * step
+    size = align_up(trace.size[:end].view(np.int64), step)
     log = np.column_stack([np.arange(end), address, np.where(trace.operation[:end] == ALLOCATE, size, -size)])
     return log if address.all() else log[address != 0]
 

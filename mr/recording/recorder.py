@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..devices.libraries import rmm
 from ..errors import InputError
-from ..files import PathLike, check_writable, explained
+from ..files import PathLike, check_writable, explained, is_stream
 from . import hook
 
 _SIGNAL_BASE = 128
@@ -30,7 +30,7 @@ def _collected(output: PathLike, logs: list[Path]) -> Iterator[str]:
     """Processes write into a folder beside the output. If mrbench itself is killed, the logs stay there."""
     target = Path(output)
     check_writable(target)
-    if target.suffix == ".gz" or (target.exists() and not target.is_file()):
+    if target.suffix == ".gz" or is_stream(target):
         raise InputError(f"cannot record to {output}: a recording goes to a plain file, which you can gzip afterwards")
     folder = Path(tempfile.mkdtemp(".recording", f"{target.stem}.", target.resolve().parent))
     try:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from ..results.labels import by_cell, cell_label, varying
+from ..results.labels import cell_label, grouped, varying
 from ..results.model import Result, Results
 from ..results.timing import speed_drift
 from ..units import counted, format_ns
@@ -20,7 +20,7 @@ def findings(document: Results) -> list[str]:
 def _fastest(results: Sequence[Result]) -> list[str]:
     leads: dict[str, list[float]] = defaultdict(list)
     contested, drift = 0, speed_drift(result.time for result in results)
-    for cell in by_cell(results):
+    for cell in grouped(results, lambda result: result.key[1:]).values():  # one trace, several resources
         timed = sorted((r for r in cell if r.rankable_ns and r.time), key=lambda r: r.rankable_ns or 0)
         if len(timed) > 1 and (best := timed[0].time) and (second := timed[1].time):
             contested += 1

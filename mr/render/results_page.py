@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from string import ascii_lowercase
 
-from ..results.labels import AXES, by_workload, describe, unusual, value_text, varying
+from ..results.labels import AXES, describe, grouped, unusual, value_text, varying
 from ..results.model import Result, Results
 from ..results.phases import Figure, Phase
 from .caveats import caveats, problems
@@ -21,7 +21,7 @@ def results_page(document: Results, *, short_names: bool = False, with_findings:
     results = document.results
     names = _names(results) if short_names else {result.resource: result.resource for result in results}
     page: Page = [Heading(f"Device: {document.environment}")]
-    for workload, group in by_workload(results).items():
+    for workload, group in grouped(results, lambda result: result.workload).items():
         axes = varying(group)
         constant = [name for name in (*AXES, "max_usage", *unusual(group[0].params)) if name not in axes]
         details = describe(group[0].params, dict.fromkeys(constant))

@@ -15,8 +15,9 @@ from .rmm_device import UPSTREAM_CLASSES, refuse_oversubscription, room_in, upst
 _MAX_EXPONENT = 30
 """RMM overflows above it."""
 _DEFAULT_EXPONENTS = (18, 22)
-_RMM_BLOCKS_A_CHUNK = 128
-_MAX_BINS = 64
+RMM_BLOCKS_A_CHUNK = 128
+"""Blocks that a bin takes at a time. Other counts need bins from RMM's Python build, which are as slow as its pool."""
+MAX_BINS = 64
 
 
 def _aligned_size(text: str) -> int:
@@ -34,8 +35,8 @@ def _block_size(text: str) -> int:
 
 def _bin_list(text: str) -> list[int]:
     sizes = sorted({_block_size(part) for part in text.split("+")})
-    if len(sizes) > _MAX_BINS:
-        raise InputError(f"the limit is {_MAX_BINS} bins")
+    if len(sizes) > MAX_BINS:
+        raise InputError(f"the limit is {MAX_BINS} bins")
     return sizes
 
 
@@ -44,7 +45,7 @@ _POOL_OPTIONS = (
     Option("max", _aligned_size, "the most that the pool may hold (no limit)", show=exact_size),
     Option("upstream", one_of(*UPSTREAM_CLASSES), f"one of {', '.join(UPSTREAM_CLASSES)}", "cuda"),
 )
-_BLOCKS = Option("blocks", whole_number(1, MIB), "blocks taken from upstream at a time", _RMM_BLOCKS_A_CHUNK)
+_BLOCKS = Option("blocks", whole_number(1, MIB), "blocks taken from upstream at a time", RMM_BLOCKS_A_CHUNK)
 
 
 def _validate_pool(options: Values) -> None:
@@ -102,13 +103,13 @@ def _build_binning(options: Values, lease: Lease) -> Resource:
     pool = lease.watched(_pool(options, lease))
     binning = library.BinningMemoryResource(pool)
     for size in dict.fromkeys(map(align_up, bin_sizes(options))):
-        own = options["blocks"] != _RMM_BLOCKS_A_CHUNK
+        own = options["blocks"] != RMM_BLOCKS_A_CHUNK
         binning.add_bin(size, library.FixedSizeMemoryResource(pool, size, options["blocks"]) if own else None)
     return RmmResource(binning, lease)
 
 
 def _binning_code(options: Values) -> list[str]:
-    own = options["blocks"] != _RMM_BLOCKS_A_CHUNK
+    own = options["blocks"] != RMM_BLOCKS_A_CHUNK
     bin_resource = f", rmm.mr.FixedSizeMemoryResource(pool, size, {options['blocks']})" if own else ""
     return [
         *_pool_code(options, "pool"),

@@ -1,10 +1,13 @@
 """Cells in words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
 
 from ..units import format_bytes
 from .model import Params, Result
 
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 AXES = ("file", "numallocs", "holes", "nodes", "batches", "maxsize")
 """The parameters that are named even when they do not vary."""
 _USUAL: Params = {"threads": 1, "load": "idle"}
@@ -55,16 +58,8 @@ def varying(results: Sequence[Result]) -> list[str]:
     ]
 
 
-def by_workload(results: Sequence[Result]) -> dict[str, list[Result]]:
-    groups: dict[str, list[Result]] = {}
-    for result in results:
-        groups.setdefault(result.workload, []).append(result)
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
-
-
-def by_cell(results: Sequence[Result]) -> list[list[Result]]:
-    """Results that had the same trace, and differ only in their resource."""
-    groups: dict[tuple[object, ...], list[Result]] = {}
-    for result in results:
-        groups.setdefault(result.key[1:], []).append(result)
-    return list(groups.values())

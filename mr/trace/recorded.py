@@ -1,7 +1,7 @@
 """From a recording's rows, which name blocks by address, to a trace that is safe to replay."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +11,13 @@ from . import _events
 from .model import ALLOCATE, FREE, Trace
 from .origin import FailedRequest, Origin
 from .source import Source
+from .table import Columns
 
 FAILURE = 2
 """The action of a row that records a failed request."""
 TORCH_ROUNDING = 512
 _RETRY_WINDOW = 8
 """A retry is a request of the same size among the thread's next few: spilling may allocate on the way."""
-
-Columns = dict[str, NDArray[Any]]
 
 
 @dataclass

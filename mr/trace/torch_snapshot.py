@@ -9,8 +9,9 @@ from ..units import MAX_BYTES
 from . import plain_pickle
 from .model import ALLOCATE, FREE, MAX_STREAMS, Trace, check_length
 from .origin import Segment
-from .recorded import FAILURE, Columns, Recording, to_trace
+from .recorded import FAILURE, Recording, to_trace
 from .source import Source
+from .table import Columns
 from .torch_segments import GIVES_BACK, TAKES, Change, segment_history
 
 _HOW_TO_RECORD = (

@@ -11,7 +11,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from ..files import PathLike, atomic_writer
-from ..units import ALIGNMENT
+from ..units import align_up
 from .model import Trace
 from .recorded import FAILURE
 from .rmm_log import ACTIONS, DAY_NS
@@ -48,7 +48,7 @@ def write_trace(trace: Trace, path: PathLike) -> None:
 
 def _rows(trace: Trace) -> Columns:
     origin = trace.origin
-    spans = (trace.size[trace.born] + np.uint64(ALIGNMENT - 1)) // np.uint64(ALIGNMENT) * np.uint64(ALIGNMENT)
+    spans = align_up(trace.size[trace.born])
     starts = np.cumsum(spans) - spans + np.uint64(1 << 40)
     rows: Columns = {
         "thread": trace.thread,

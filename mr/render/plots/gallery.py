@@ -7,12 +7,13 @@ from pathlib import Path
 from ...files import PathLike, atomic_writer, make_folder
 from ...results.advice import Explanation, Fit, Tuning
 from ...results.inspection import Inspection
+from ...results.labels import grouped
 from ...results.model import Results
 from ...specs import unknown_name
 from .advice import explanation_plots, fit_plots, tuning_plots
 from .latency import latency_plots
 from .memory import memory_plots
-from .series import grouped, marks_of
+from .series import marks_of
 from .speedup import speedup_plots
 from .style import Plot, styled
 from .times import time_plots

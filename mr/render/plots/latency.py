@@ -5,9 +5,9 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from ...results.labels import describe
+from ...results.labels import describe, grouped
 from ...results.model import Latency
-from .series import Mark, axes_of, grouped, paged, subtitle, time_caption
+from .series import Mark, axes_of, paged, subtitle, time_caption
 from .style import Plot, label, legend, log_axis, panels, short_ns
 
 _LEAST_NS = 1

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-from ...results.labels import AXES, describe, value_text
+from ...results.labels import AXES, describe, grouped, value_text
 from ...units import format_bytes
 from ..findings import footprint_ratio
 from ..page import times
-from .series import Mark, axes_of, grouped, paged, subtitle
+from .series import Mark, axes_of, paged, subtitle
 from .style import GREY, Plot, label, legend, log_axis, panels
-from .times import AXIS_TITLES, row_panel
+from .times import AXIS_TITLES, MOST_ROWS, row_panel
 
 _TITLE = "Memory used, over peak live bytes"
-_MOST_ROWS = 60
 
 
 def _caption(marks: list[Mark]) -> str:
@@ -34,7 +33,7 @@ def memory_plots(marks: list[Mark]) -> Iterator[Plot]:
     axes = axes_of(marks)
     axis = next((a for a in reversed(AXES[1:]) if a in axes and all(a in m.result.params for m in marks)), None)
     if axis is None:
-        yield _bars(marks, known[:_MOST_ROWS])
+        yield _bars(marks, known[:MOST_ROWS])
         return
     others = [name for name in axes if name != axis]
     for name, page in paged("memory", grouped(marks, lambda mark: describe(mark.result.params, others))):

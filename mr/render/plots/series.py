@@ -1,8 +1,8 @@
 """Results from one file or several, as the points and series of a figure."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from ...results.base import Environment
 from ...results.labels import AXES, describe, unusual, varying
@@ -10,7 +10,6 @@ from ...results.model import Result, Results
 from ..caveats import uses_python_pool
 from .style import colours, label
 
-Key = TypeVar("Key", bound=Hashable)
 MOST_PANELS = 18
 _MARKERS = "osD^vP"
 _LINES = ("-", "--", ":", "-.")
@@ -50,13 +49,6 @@ def marks_of(documents: Mapping[str, Results]) -> list[Mark]:
         for number, (name, document) in enumerate(documents.items())
         for result in document
     ]
-
-
-def grouped(marks: Iterable[Mark], key: Callable[[Mark], Key]) -> dict[Key, list[Mark]]:
-    groups: dict[Key, list[Mark]] = {}
-    for mark in marks:
-        groups.setdefault(key(mark), []).append(mark)
-    return groups
 
 
 def axes_of(marks: Sequence[Mark]) -> list[str]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.colors import LogNorm
 
-from ...results.labels import AXES, describe
+from ...results.labels import AXES, describe, grouped
 from ...results.timing import Timing, speed_drift
 from ..page import times
-from .series import Mark, axes_of, grouped, paged, subtitle, time_caption
+from .series import Mark, axes_of, paged, subtitle, time_caption
 from .style import Plot, label, panels
 from .times import AXIS_TITLES
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from matplotlib.axes import Axes
 
-from ...results.labels import AXES, describe, value_text
-from .series import Mark, axes_of, grouped, paged, subtitle, time_caption
+from ...results.labels import AXES, describe, grouped, value_text
+from .series import Mark, axes_of, paged, subtitle, time_caption
 from .style import Plot, label, legend, log_axis, panels, short_ns
 
 AXIS_TITLES = {"numallocs": "allocations", "maxsize": "maximum size (MiB)"}
 _SWEPT = (*AXES[1:], "threads")
 _SPREAD = "Bars: 95% interval, or the range of fewer than six passes."
-_MOST_ROWS = 60
+MOST_ROWS = 60
 
 
 def _errors(marks: Sequence[Mark]) -> list[list[float]]:
@@ -31,11 +31,11 @@ def time_plots(marks: list[Mark]) -> Iterator[Plot]:
     for axis in swept:
         yield from _along(axis, axes, marks, timed)
     if not swept:
-        yield _by_row("time", "Time an operation", marks, timed[:_MOST_ROWS])
+        yield _by_row("time", "Time an operation", marks, timed[:MOST_ROWS])
     ranked = [mark for mark in timed if len(mark.result.ranks) > 1]
-    for start in range(0, len(ranked), _MOST_ROWS):
-        name = "ranks" + (f"_{start // _MOST_ROWS + 1}" if start else "")
-        yield _by_row(name, "Time an operation on each rank", marks, ranked[start : start + _MOST_ROWS], ranks=True)
+    for start in range(0, len(ranked), MOST_ROWS):
+        name = "ranks" + (f"_{start // MOST_ROWS + 1}" if start else "")
+        yield _by_row(name, "Time an operation on each rank", marks, ranked[start : start + MOST_ROWS], ranks=True)
 
 
 def _along(axis: str, axes: list[str], marks: list[Mark], timed: list[Mark]) -> Iterator[Plot]:
