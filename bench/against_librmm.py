@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from bench.support import compile_cpp, paired, report, stay_on_one_core
-from mrbench.api.inputs import one_point
-from mrbench.devices.base import Device
+from mrbench.api.inputs import WorkloadChoice
+from mrbench.devices.simulated.device import SimulatedDevice
 from mrbench.measure.cell import Cell
 from mrbench.measure.measurement import Job, measure
-from mrbench.results.model import Method
+from mrbench.measure_options import MeasureOptions
 
 # Resource, allocations, MiB, pairs of passes, target.
 CELLS = [
@@ -40,8 +40,8 @@ def build(folder):
 
 
 def compare(program, resource, count, size, pairs):
-    point = one_point("random", Device().capacity_bytes, count, size, None, None)
-    trace, path = point.trace(), program.with_name("trace")
+    workload = WorkloadChoice("random", count, size).spec(SimulatedDevice().capacity_bytes)
+    trace, path = workload.trace(), program.with_name("trace")
     np.column_stack([trace.operation, trace.allocation, trace.size]).astype(np.uint64).tofile(path)
     direct = []
     with subprocess.Popen([program, resource, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
@@ -58,10 +58,10 @@ def compare(program, resource, count, size, pairs):
                 passes.finish()
                 direct.append(direct_pass())
 
-        time = measure(Job(Cell(resource, point), Device(), Method()), repeat=in_turn)[0].time
+        time = measure(Job(Cell(resource, workload), SimulatedDevice(), MeasureOptions()), repeat=in_turn)[0].time
     net = [raw - baseline for raw, baseline in zip(time.samples_ns, time.baseline_samples_ns, strict=False)]
     ours, theirs, ratio = paired(net, direct)
-    return ratio, f"{ours / len(trace):,.0f} ns and {theirs / len(trace):,.0f} ns an operation"
+    return ratio, f"{ours / len(trace):,.0f} ns and {theirs / len(trace):,.0f} ns per operation"
 
 
 def main():

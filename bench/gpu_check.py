@@ -14,8 +14,8 @@ import numpy as np
 
 import mrbench
 from mrbench.devices.detect import open_device
-from mrbench.measure.built import built
-from mrbench.measure.replayer import Course
+from mrbench.measure.built_resource import build_resource
+from mrbench.measure.replayer import ReplayPlan
 from mrbench.resources.registry import parse_resource
 from mrbench.units import GIB, align_down
 
@@ -25,10 +25,10 @@ ROOT = Path(__file__).parent.parent
 def pool_offsets(device, trace, size):
     spec = parse_resource(f"pool:initial={size},max={size}")
     device.activate()
-    with built(spec.kind, spec.options, Course(trace, device, [0]), watch_device=True) as subject:
-        subject.replayer.whole_pass()
-        pointers = subject.replayer.lanes[0].pointers.astype(np.int64)
-        return np.where(pointers == 0, -1, pointers - subject.lease.ledger.held_addresses()[0])
+    with build_resource(spec.kind, spec.options, ReplayPlan(trace, device), watch_device=True) as built:
+        built.replayer.whole_pass()
+        pointers = built.replayer.threads[0].pointers.astype(np.int64)
+        return np.where(pointers == 0, -1, pointers - built.scope.ledger.held_addresses()[0])
 
 
 def compare_offsets(choice):
@@ -72,7 +72,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rehearse", action="store_true")
     options = parser.parse_args()
-    if not options.rehearse and open_device().simulated:
+    if not options.rehearse and open_device().kind == "simulated":
         sys.exit("There is no GPU; `mrbench doctor` says why")
     options.folder.mkdir(parents=True, exist_ok=True)
     outcomes = {}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import mrbench
 from bench.support import compile_cpp, paired, report, seconds, stay_on_one_core
-from mrbench.devices.base import Device
-from mrbench.measure.replayer import Course, Replayer
+from mrbench.devices.simulated.device import SimulatedDevice
+from mrbench.measure.replayer import Replayer, ReplayPlan
 from mrbench.resources.null import NullResource
 from mrbench.units import MIB
 
@@ -28,10 +28,10 @@ def main():
     for count, size in CELLS:
         trace = mrbench.generate(numallocs=count, maxsize=size)
         assert cpp(count, size) == trace.peak_live_bytes
-        replayer = Replayer(NullResource(), Course(trace, Device(), [0]))
+        replayer = Replayer(NullResource(), ReplayPlan(trace, SimulatedDevice()))
         rounds = [(replayer.whole_pass(), 1e9 * seconds(partial(cpp, count, size))) for _ in range(101)]
         ours, theirs, ratio = paired(*zip(*rounds, strict=True))
-        detail = f"{ours / len(trace):.1f} ns and {theirs / len(trace):.1f} ns an operation"
+        detail = f"{ours / len(trace):.1f} ns and {theirs / len(trace):.1f} ns per operation"
         report(f"null over the C++ loop at ({count}, {size})", ratio, 0.2, detail)
 
     for size in (1, 4096):
@@ -46,7 +46,7 @@ def main():
         )
     tracemalloc.start()
     trace = generate()
-    report("peak bytes an operation while generating", tracemalloc.get_traced_memory()[1] / len(trace), 40)
+    report("peak bytes per operation while generating", tracemalloc.get_traced_memory()[1] / len(trace), 40)
 
 
 if __name__ == "__main__":

@@ -8,22 +8,20 @@ from functools import partial
 
 from bench.support import report, seconds
 from mrbench.api.measuring import plan_run
-from mrbench.devices.base import Device
-from mrbench.measure.isolation import Workers
-from mrbench.measure.measurement import Job, measure
+from mrbench.devices.simulated.device import SimulatedDevice
+from mrbench.measure.measurement import Job, cell_workers, measure, measure_in_worker
 from mrbench.measure.phases import Phases
-from mrbench.measure.ranks import Team
-from mrbench.measure.sweep import DEFAULT_TIMEOUT_S
-from mrbench.results.model import Method
+from mrbench.measure.ranks import Ranks
+from mrbench.measure_options import MeasureOptions
 
 
 def main():
-    jobs = [Job(cell, Device(), Method()) for cell in plan_run().cells(Device(), Team())]
+    jobs = [Job(cell, SimulatedDevice(), MeasureOptions()) for cell in plan_run().cells(SimulatedDevice(), Ranks())]
     isolated = plain = 0.0
     inside = Phases()
-    with closing(Workers(DEFAULT_TIMEOUT_S)) as workers:
+    with closing(cell_workers(MeasureOptions.timeout)) as workers:
         for job in jobs:
-            isolated += seconds(lambda job=job: inside.add(workers.measure(job, lambda: None)[1]))
+            isolated += seconds(lambda job=job: inside.add(measure_in_worker(workers, job)[1]))
             plain += seconds(partial(measure, job))
     working = inside.tree().children[0].seconds.value
     report(f"seconds for the {len(jobs)} default cells", isolated, 180)

@@ -15,3 +15,7 @@ class InputError(MrbenchError):
 
 class RunError(MrbenchError):
     """The input was fine, but the work could not be done."""
+
+
+class Unsupported(Exception):
+    """A resource cannot run this trace here. It becomes a result's status, and the message its reason."""

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("mrbench")
     group.addoption("--mrbench-device", default="auto", help="auto, sim or a GPU's index (auto)")
-    group.addoption("--mrbench-budget", type=float, default=1.0, help="seconds a benchmark (1)")
+    group.addoption("--mrbench-budget", type=float, default=1.0, help="seconds per benchmark (1)")
     group.addoption("--mrbench-require-gpu", action="store_true", help="fail at once if there is no GPU")
 
 
@@ -26,10 +26,10 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         from .devices.detect import open_device
 
         try:
-            simulated = open_device(session.config.getoption("mrbench_device")).simulated
+            device = open_device(session.config.getoption("mrbench_device"))
         except MrbenchError as error:
             raise pytest.UsageError(f"--mrbench-require-gpu: {error}") from None
-        if simulated:
+        if not device.has_driver:
             raise pytest.UsageError("--mrbench-require-gpu: there is no GPU, only the simulated device")
 
 

@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and open_device().simulated:
+    if item.get_closest_marker("gpu") and open_device().kind == "simulated":
         pytest.skip("needs a GPU, and this machine has none")
     if item.get_closest_marker("no_driver") and probe_driver().state != "none":
         pytest.skip("needs a machine with no CUDA driver")

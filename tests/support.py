@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 
 import mrbench
-from mrbench.devices.base import Device
+from mrbench.devices.simulated.device import SimulatedDevice
 from mrbench.measure.cell import Cell, Recorded
 from mrbench.measure.measurement import Job, measure
+from mrbench.measure_options import MeasureOptions
 from mrbench.results.base import DeviceInfo, Environment
-from mrbench.results.model import Memory, Method, Result, Results
+from mrbench.results.model import Memory, Result, Results
 from mrbench.results.timing import summarise
 from mrbench.units import GIB
 
@@ -35,10 +36,12 @@ def trace_of(*steps):
     return builder.build()
 
 
-def measured(resource, trace, device=None, threads=1, profile_of_device=None, touch=False, busy=False, **method):
+def measured(resource, trace, device=None, threads=1, profile_of_device=None, touch=False, busy=False, **options):
     """One cell in this process, with as few passes as there can be."""
     cell = Cell(resource, Recorded.of(trace), threads, touch, busy)
-    return measure(Job(cell, device or Device(), Method(**{"budget_s": 1e-9} | method), profile_of_device))[0]
+    return measure(
+        Job(cell, device or SimulatedDevice(), MeasureOptions(**{"budget": 1e-9} | options), profile_of_device)
+    )[0]
 
 
 def write_log(*rows, name="log.csv"):

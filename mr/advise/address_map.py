@@ -46,7 +46,7 @@ def address_map(
                 born=born[i],
                 died=died[i],
                 allocation=shown[i],
-                where=", ".join(filter(None, (origin.place_of(born[i]), origin.site_of(born[i])))) if origin else "",
+                where=", ".join(filter(None, (origin.place_of(born[i]), trace.site_of(born[i])))) if origin else "",
                 blocks_request=bool(marked[i]),
             )
             for i in drawn.tolist()

@@ -1,10 +1,12 @@
 """An allocator's memory at one moment: the ranges that it holds, and the blocks live in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ..trace.origin import Segment
 
 Ranges = NDArray[np.int64]
 """Rows of address and size, in address order."""
@@ -35,10 +37,48 @@ def held_before(log: NDArray[np.int64], event: int) -> Ranges:
 
 @dataclass(frozen=True)
 class Heap:
-    segments: Ranges
+    held: list[Segment]
+    """In address order."""
     blocks: Ranges
     owners: NDArray[np.int64]
     """For each block, its allocation."""
+    live_bytes: int
+    """As asked for."""
+    rounded_bytes: int
+    """The same, as the allocator is known to round them."""
+    remainder_bytes: int = 0
+    """What the blocks took along beyond that, being too small to split off."""
+    complete: bool = True
+    """False if the segments are only the addresses seen in use, and there may be more."""
+
+    @cached_property
+    def segments(self) -> Ranges:
+        return np.array([(each.address, each.size) for each in self.held], dtype=np.int64).reshape(-1, 2)
+
+    @property
+    def parked_bytes(self) -> int:
+        """In bins, and not live."""
+        return self.used_bytes - self.rounded_bytes - self.remainder_bytes
+
+    @property
+    def free_bytes(self) -> int:
+        """Outside any bin."""
+        return int(self._gaps[1].sum())
+
+    def with_remainders_taken(self, unusable_below: NDArray[np.int64]) -> "Heap":
+        """Each block grows over the gap after it, if that is smaller than its segment's figure."""
+        start, size, segment = (each[len(self.held) :] for each in self._gaps)
+        taken = (size > 0) & (size < unusable_below[segment])
+        if not taken.any():
+            return self
+        blocks = self.blocks.copy()
+        blocks[np.searchsorted(blocks[:, 0], start[taken]) - 1, 1] += size[taken]
+        return replace(self, blocks=blocks, remainder_bytes=int(size[taken].sum()))
+
+    def owners_in(self, segment: int) -> NDArray[np.int64]:
+        start, size = self.segments[segment]
+        first, last = np.searchsorted(self.blocks[:, 0], [start, start + size])
+        return self.owners[first:last]
 
     @property
     def reserved_bytes(self) -> int:
@@ -69,10 +109,16 @@ class Heap:
         np.add.at(free, self._gaps[2], self._gaps[1])
         return free
 
-    def fewest_in_the_way(self, request: int) -> list[int]:
-        """The fewest allocations, and of those the smallest, that stand where the request could go."""
+    @property
+    def largest_by_segment(self) -> NDArray[np.int64]:
+        largest = np.zeros(len(self.held), dtype=np.int64)
+        np.maximum.at(largest, self._gaps[2], self._gaps[1])
+        return largest
+
+    def fewest_in_the_way(self, request: int, usable: NDArray[np.bool_]) -> list[int]:
+        """The fewest allocations, and of those the smallest, that block the request in a usable segment."""
         start, _, segment = self._gaps
-        start = start[start + request <= self.segments.sum(axis=1)[segment]]
+        start = start[(start + request <= self.segments.sum(axis=1)[segment]) & usable[segment]]
         first, last = (np.searchsorted(self.blocks[:, 0], edge) for edge in (start, start + request))
         stuck, volume = (np.append(0, np.cumsum(each)) for each in (self.owners == IMMOVABLE, self.blocks[:, 1]))
         possible = stuck[last] == stuck[first]

@@ -12,7 +12,9 @@ from ..trace.model import Trace
 _TIMELINE_POINTS = 2000
 
 
-def _distribution(values: NDArray[Any]) -> Distribution:
+def _distribution(values: NDArray[Any]) -> Distribution | None:
+    if not len(values):
+        return None
     quantiles = np.quantile(values, [0, 0.5, 0.9, 0.99, 1], method="inverted_cdf").tolist()
     named = dict(zip(("min", "median", "p90", "p99", "max"), quantiles, strict=True))
     return Distribution(**named, histogram=statistics.power_of_two_histogram(values))
@@ -37,12 +39,12 @@ def inspect_trace(trace: Trace) -> Inspection:
         frees=len(trace) - trace.allocations,
         peak_live_bytes=trace.peak_live_bytes,
         peak_event=trace.peak_event,
-        peak_reserved_bytes=None if reserved is None else int(reserved.max()),
+        peak_reserved_bytes=None if reserved is None else int(reserved.max(initial=0)),
         streams=trace.streams,
         threads=trace.threads,
         duration_ns=origin.duration_ns if origin else None,
         size_bytes=_distribution(trace.size[trace.born]),
-        lifetime_events=_distribution(lifetimes) if len(lifetimes) else None,
+        lifetime_events=_distribution(lifetimes),
         warnings=list(trace.warnings),
         timeline=Timeline(
             events=starts.tolist(),

@@ -9,9 +9,13 @@ LEAST_NOISE = 0.10
 """Timings that close reorder from one run to the next, however tight each one's own range is."""
 _MOST_BEHIND_A_DEFAULT = 0.05
 """Wide ranges make everything a tie, and must not let a cheap candidate win that is slower than doing nothing."""
+_SAME_MEMORY = 0.01
+"""A smaller saving is within what placement luck gives, and is not worth a change of settings."""
+_MOST_MEMORY_FOR_SPEED = 2
+"""A winner on time takes at most this many times the memory of the smallest candidate, or of the smallest default."""
 
 
-def _time(candidate: Candidate) -> float:
+def time_of(candidate: Candidate) -> float:
     return candidate.gpu_ns_per_op or candidate.ns_per_op or math.inf
 
 
@@ -29,7 +33,7 @@ def _costs(candidate: Candidate) -> tuple[int, int]:
 def with_front(candidates: Sequence[Candidate]) -> list[Candidate]:
     """From the cheapest up: one joins the front if it is clearly faster than all there that cost no more."""
     front: list[Candidate] = []
-    for each in sorted((c for c in candidates if not c.default), key=lambda c: (*_costs(c), _time(c))):
+    for each in sorted((c for c in candidates if not c.default), key=lambda c: (*_costs(c), time_of(c))):
         no_dearer = (rival for rival in front if _costs(rival)[1] <= _costs(each)[1])
         if all(clearly_faster(each, rival) for rival in no_dearer):
             front.append(each)
@@ -37,21 +41,45 @@ def with_front(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def ranked(candidates: Sequence[Candidate], objective: Objective) -> list[Candidate]:
-    """The winner first. A default takes half the device, so its sized twin stands for it."""
+    """The winner first, then the rest by the objective."""
+
+    # A default takes half the device, so its sized twin stands for it. A growing pool has no margin to state.
+    def standing(each: Candidate) -> tuple[bool, ...]:
+        return each.problem is not None, each.default, each.grows and not each.current
+
+    best_standing = min(map(standing, candidates))
+    eligible = [each for each in candidates if standing(each) == best_standing]
     if objective == "memory":
-        return sorted(candidates, key=lambda each: (each.default, *_costs(each), _time(each)))
-    by_time = sorted(candidates, key=_time)
-    sized = [each for each in by_time if not each.default] or by_time
-    tied = [each for each in sized if not any(clearly_faster(rival, each) for rival in by_time)]
-    to_match = min((_time(each) for each in by_time if each.default), default=math.inf) * (1 + _MOST_BEHIND_A_DEFAULT)
-    winner = min([each for each in tied if _time(each) <= to_match] or sized[:1], key=_costs)
-    return [winner, *(each for each in by_time if each is not winner)]
+        winner = _smallest(eligible)
+        order = sorted(candidates, key=lambda each: (each.default, *_costs(each), time_of(each)))
+    else:
+        winner, order = _fastest(eligible, candidates), sorted(candidates, key=time_of)
+    return [winner, *(each for each in order if each is not winner)]
+
+
+def _smallest(eligible: list[Candidate]) -> Candidate:
+    """Of those that need about the least, and reserve about the least, the current one or the simplest."""
+    for figure in ("memory_bytes", "peak_reserved_bytes"):
+        sizes = [getattr(each, figure) or each.memory_bytes for each in eligible]
+        eligible = [each for each, size in zip(eligible, sizes, strict=True) if size <= min(sizes) * (1 + _SAME_MEMORY)]
+    return min(eligible, key=lambda each: (not each.current, each.changes, *_costs(each)))
+
+
+def _fastest(eligible: list[Candidate], everyone: Sequence[Candidate]) -> Candidate:
+    defaults = [each for each in everyone if each.default and each.what_if == eligible[0].what_if]
+    least = max(min(each.memory_bytes for each in group) for group in (eligible, defaults) if group)
+    most = _MOST_MEMORY_FOR_SPEED * least
+    affordable = sorted((each for each in eligible if each.memory_bytes <= most), key=time_of)
+    defaults = [each for each in defaults if each.memory_bytes <= most]
+    tied = [each for each in affordable if not any(clearly_faster(rival, each) for rival in affordable + defaults)]
+    to_match = min(map(time_of, defaults), default=math.inf) * (1 + _MOST_BEHIND_A_DEFAULT)
+    return _smallest([each for each in tied if time_of(each) <= to_match] or affordable[:1])
 
 
 def gain(best: Candidate, default: Candidate, objective: Objective) -> Gain:
     if objective == "memory":
         return Gain(over=default.spec, ratio=default.memory_bytes / best.memory_bytes, within_noise=False)
-    if math.isinf(_time(default)) or math.isinf(_time(best)):
+    if math.isinf(time_of(default)) or math.isinf(time_of(best)):
         return Gain(over=default.spec, ratio=None, within_noise=False)
     clear = clearly_faster(best, default) or clearly_faster(default, best)
-    return Gain(over=default.spec, ratio=_time(default) / _time(best), within_noise=not clear)
+    return Gain(over=default.spec, ratio=time_of(default) / time_of(best), within_noise=not clear)

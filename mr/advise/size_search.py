@@ -1,22 +1,19 @@
 """Which sizes pass, given that a larger pool can fail where a smaller one passed.
 
-One replay settles a whole range of pool sizes (see `sizes_with_same_placement`). Walking down through
+One replay can settle a whole range of sizes (see `SizeRule`). Walking down through
 adjoining ranges from a pool too large to matter proves `safe`. Sampling the gaps below finds `smallest`.
 """
 
-import time
-from collections.abc import Callable
+from collections.abc import Sequence
 
-import numpy as np
-
-from ..devices.base import Device
 from ..errors import RunError
-from ..measure.built import DoesNotFit
-from ..resources.registry import ResourceSpec
+from ..measure.demand import demand_of
+from ..resources.kind import ResourceSpec
 from ..results.advice import SizeRange, Sizes
-from ..trace.model import Trace
+from ..trace.edits import repeated, with_leftovers_freed
+from ..trace.model import MAX_OPERATIONS, Trace
 from ..units import ALIGNMENT, MAX_BYTES, align_down, align_up, format_bytes
-from .subject import replay_once
+from .replays import Replays
 
 _ROOMY = MAX_BYTES // 2
 _FINE_ENOUGH = 1 / 512
@@ -25,23 +22,30 @@ _CHEAP_REPLAYS = 2000
 _SAMPLES_ABOVE = 32
 
 
-def sized(spec: ResourceSpec, size: int) -> ResourceSpec:
-    return spec.changed(initial=size, max=size) if spec.kind.best_fit_pool else spec
+def until_settled(spec: ResourceSpec, trace: Trace) -> Trace:
+    """The trace as often as it takes for later passes to repeat the last, so that a size holds for all of them."""
+    passes = spec.kind.passes_to_settle(spec.options, demand_of(trace)) or 1
+    if passes == 1 or 2 * passes * len(trace) > MAX_OPERATIONS:
+        return trace
+    return repeated(with_leftovers_freed(trace), passes)
 
 
 class SizeSearch:
-    def __init__(
-        self, spec: ResourceSpec, trace: Trace, budget_s: float, on_replay: Callable[[], None] = lambda: None
-    ) -> None:
-        self._spec, self._trace, self._on_replay = spec, trace, on_replay
-        self._started, self._budget_s = time.monotonic(), budget_s
+    """A size passes if every one of the traces does."""
+
+    def __init__(self, replays: Replays, spec: ResourceSpec, traces: Sequence[Trace], budget_s: float) -> None:
+        self._replays, self._spec = replays, spec
+        self._traces = sorted((until_settled(spec, each) for each in traces), key=lambda t: -t.peak_live_bytes)
+        self._deadline_s, self._budget_s = replays.left_s - budget_s, budget_s
         self._ranges: list[SizeRange] = []
-        self._floor = align_up(trace.peak_live_bytes)
+        self._floor = max(align_up(self._traces[0].peak_live_bytes), spec.kind.least_size)
         """No smaller size can pass."""
+        self.streams_folded = False
 
     def sizes(self, enough_below: int = 0) -> Sizes:
         """The search for `smallest` ends early at a size of `enough_below` or less."""
-        roomy = self._replay(_ROOMY) if self._spec.kind.library == "RMM" else None
+        rules = {self._spec.kind.size_rule(self._spec.options, demand_of(each)) for each in self._traces}
+        roomy = None if "unknown" in rules else self._replay(_ROOMY)
         proved = roomy is not None and roomy.passed and roomy.most_bytes is None
         if roomy and proved:
             safe = self._walk_down(roomy.least_bytes)
@@ -54,19 +58,22 @@ class SizeSearch:
         smallest = self._smallest()
         for size in {smallest, safe} - {each.replayed_bytes for each in self._ranges}:
             if not self._replay(size).passed:
-                raise RunError(f"{format_bytes(size)} should have passed and did not: this RMM is not best fit")
+                raise RunError(
+                    f"{format_bytes(size)} should have passed and did not: {self._spec.text} does not place "
+                    "blocks as expected"
+                )
         return Sizes(
             smallest_bytes=smallest,
             smallest_is_least=not self._gaps(),
             safe_bytes=safe,
-            safe_basis="proved" if proved and self._trace.streams == 1 else "sampled",
+            safe_basis="proved" if proved and not self.streams_folded else "sampled",
             safe_is_least=safe <= self._floor or safe - ALIGNMENT in failing,
             replays=len(self._ranges),
             ranges=sorted(self._ranges, key=lambda each: each.least_bytes),
         )
 
     def _has_time(self, share: float = 1) -> bool:
-        return time.monotonic() - self._started < share * self._budget_s
+        return self._replays.left_s - self._deadline_s > (1 - share) * self._budget_s
 
     def _walk_down(self, safe: int) -> int:
         while safe > self._floor and self._has_time(0.5) and (below := self._replay(safe - ALIGNMENT)).passed:
@@ -80,7 +87,9 @@ class SizeSearch:
                 raise RunError(f"{self._spec.text} fails on this trace however much memory it has")
         for step in range(_SAMPLES_ABOVE, 0, -1):
             if self._has_time(0.5):
-                self._replay(align_up(size // 2 + 3 * size * step // (2 * _SAMPLES_ABOVE)))
+                self._replay(
+                    max(align_up(size // 2 + 3 * size * step // (2 * _SAMPLES_ABOVE)), self._spec.kind.least_size)
+                )
         while not max(self._ranges, key=lambda each: each.least_bytes).passed and size < _ROOMY // 4:
             size *= 2
             self._replay(2 * size)
@@ -110,22 +119,21 @@ class SizeSearch:
             unknown = max(unknown, (each.most_bytes or 0) + ALIGNMENT)
         return gaps
 
+    def passes(self, size: int) -> bool:
+        return self._replay(size).passed
+
     def _replay(self, size: int) -> SizeRange:
-        self._on_replay()
-        kind = self._spec.kind
-        bounds: tuple[int, int | None] = (size, size)
-        try:
-            outcome = replay_once(sized(self._spec, size), Device(capacity_bytes=size), self._trace)
-            passed = not outcome.failures
-        except DoesNotFit:
-            passed, bounds = False, (0 if kind.library == "RMM" else size, size)
-        else:
-            if kind.best_fit_pool:
-                bounds = outcome.placement.same_for_sizes() or bounds
-                if passed:
-                    self._floor = int(np.cumsum(outcome.placement.pool[:, 2]).max())
-            elif kind.library == "RMM":  # cuda and fixed_size ask for the same whatever the device holds
-                bounds = (outcome.peak_reserved_bytes, None) if passed else (0, size)
-        most = None if bounds[1] is None else align_down(bounds[1])
-        self._ranges.append(SizeRange(replayed_bytes=size, least_bytes=bounds[0], most_bytes=most, passed=passed))
+        spec, device = self._spec.sized(size), self._replays.on(size)
+        least, mosts, passed = 0, [], True
+        for trace in self._traces:
+            outcome = self._replays.run(spec, trace, device)
+            self.streams_folded |= outcome.streams_folded
+            self._floor = max(self._floor, outcome.needed_bytes)
+            low, high = outcome.alike or (size, size)
+            if not (passed := outcome.passed):
+                least, mosts = low, [high]
+                break
+            least, mosts = max(least, low), [*mosts, high]
+        most = min((align_down(high) for high in mosts if high is not None), default=None)
+        self._ranges.append(SizeRange(replayed_bytes=size, least_bytes=least, most_bytes=most, passed=passed))
         return self._ranges[-1]

@@ -1,22 +1,30 @@
 """`fit`, `explain` and `tune`. Each takes a trace, a trace file, or the keywords that name a workload."""
 
-from typing import TypedDict, Unpack
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import fields, replace
+from typing import NamedTuple, TypedDict, Unpack
 
 from ..advise import fit as fitting
-from ..advise import tune as tuning
-from ..advise.explain_recorded import explain_recorded
-from ..advise.explain_replay import explain_replay
-from ..advise.subject import Subject
+from ..advise.explain import Explainer
+from ..advise.named_trace import NamedTrace
+from ..advise.replays import Replays
+from ..advise.tune import Tuner
+from ..checks import checked_count, checked_seconds, listed
 from ..devices.base import Device
-from ..devices.detect import open_device
-from ..measure.environment import describe_environment
+from ..devices.detect import open_device, open_simulated
+from ..errors import InputError, Unsupported
+from ..measure.single_pass import cannot_advise
 from ..measure.sweep import Progress
-from ..resources.registry import parse_resource
+from ..render.wording import worded
+from ..resources.registry import default_of, parse_resource
 from ..results.advice import Explanation, Fit, Objective, Tuning
 from ..specs import one_of, unknown_name
-from .inputs import Size, TraceLike, as_subject, checked_count, checked_seconds
+from ..trace.model import Trace
+from .inputs import Size, TraceLike, WorkloadChoice, named_trace
 
-MOST_PASSES = 10_000
+MOST_PASSES, MOST_FILES = 10_000, 1000
 
 
 class AdviceOptions(TypedDict, total=False):
@@ -34,36 +42,47 @@ class AdviceOptions(TypedDict, total=False):
     progress: Progress | None
 
 
-class _Question:
-    def __init__(self, trace: TraceLike | None, options: AdviceOptions, default_budget_s: float) -> None:
-        for key in options.keys() - AdviceOptions.__annotations__.keys():
-            raise unknown_name("keyword", key, AdviceOptions.__annotations__)
-        budget, capacity = options.get("budget"), options.get("capacity")
-        self.budget_s = checked_seconds("the budget", default_budget_s if budget is None else budget)
-        self.progress: Progress = options.get("progress") or (lambda step: None)
-        # Replays are always simulated. A GPU gives the default capacity, and confirms `tune`'s finalists.
-        chosen = open_device(options.get("device", "auto"))
-        self.gpu = None if chosen.simulated else chosen
-        self.simulated: Device = open_device("sim", chosen.capacity_bytes if capacity is None else capacity)
-        self.subject: Subject = as_subject(
-            trace,
-            options.get("trace_device"),
-            options.get("workload"),
-            self.simulated.capacity_bytes,
-            options.get("numallocs"),
-            options.get("maxsize"),
-            options.get("seed"),
-            options.get("max_usage"),
-        )
+class _Inputs(NamedTuple):
+    traces: list[NamedTrace]
+    replays: Replays
+    gpu: Device | None
+
+
+@contextmanager
+def _inputs(sources: Sequence[TraceLike | None], options: AdviceOptions) -> Iterator[_Inputs]:
+    for key in options.keys() - AdviceOptions.__annotations__.keys():
+        raise unknown_name("keyword", key, AdviceOptions.__annotations__)
+    budget, capacity = options.get("budget"), options.get("capacity")
+    budget_s = checked_seconds("the budget", fitting.DEFAULT_BUDGET_S if budget is None else budget)
+    # Replays are always simulated. A GPU gives the default capacity, and confirms `tune`'s finalists.
+    chosen = open_device(options.get("device", "auto"))
+    simulated = open_simulated(chosen.capacity_bytes if capacity is None else capacity)
+    simulated = replace(simulated, capacity_chosen=capacity is not None)
+    choice = WorkloadChoice(*(options.get(each.name) for each in fields(WorkloadChoice)))  # type: ignore[arg-type]
+    traces = [named_trace(each, options.get("trace_device"), choice, simulated.capacity_bytes) for each in sources]
+    with closing(Replays(simulated, budget_s, options.get("progress") or (lambda step: None))) as replays:
+        yield _Inputs(traces, replays, chosen if chosen.has_driver else None)
 
 
 def fit(
-    trace: TraceLike | None = None, resource: str = "pool", *, passes: int = 1, **options: Unpack[AdviceOptions]
+    trace: TraceLike | Iterable[TraceLike] | None = None,
+    resource: str | Iterable[str] | None = None,
+    *,
+    passes: int = 1,
+    **options: Unpack[AdviceOptions],
 ) -> Fit:
-    """The smallest size that passes, and the size from which no larger one fails."""
-    spec, passes = parse_resource(resource), checked_count("passes", passes, MOST_PASSES)
-    asked = _Question(trace, options, fitting.DEFAULT_BUDGET_S)
-    return fitting.fit(asked.subject, spec, asked.simulated, passes, asked.budget_s, asked.progress)
+    """For each resource, the smallest size that passes, and the size from which no larger one fails.
+
+    With several traces, the sizes serve them all. With no resource, it sizes the recording's own allocator and a pool.
+    """
+    texts: list[str] = listed(resource)
+    specs = list({spec.text: spec for spec in map(parse_resource, texts)}.values())
+    passes = checked_count("passes", passes, MOST_PASSES)
+    sources = [trace] if trace is None or isinstance(trace, Trace | str | os.PathLike) else list(trace)
+    if len(sources) > MOST_FILES:
+        raise InputError(f"{len(sources):,} traces are more than the limit of {MOST_FILES:,}")
+    with _inputs(sources or [None], options) as given:
+        return worded(fitting.Fitter(given.traces, specs, passes, given.replays).fit())
 
 
 def explain(
@@ -73,18 +92,25 @@ def explain(
     event: int | None = None,
     **options: Unpack[AdviceOptions],
 ) -> Explanation:
-    """Why a request failed: in the recording or, given a resource, in a replay."""
-    spec = parse_resource(resource or "pool")
-    asked = _Question(trace, options, fitting.DEFAULT_BUDGET_S)
-    origin = asked.subject.trace.origin
-    if resource is None and origin and origin.address is not None:
-        known = None if options.get("capacity") is None else asked.simulated.capacity_bytes
-        return explain_recorded(asked.subject, event, known, describe_environment(asked.simulated))
-    return explain_replay(asked.subject, spec, asked.simulated, event, asked.budget_s)
+    """Why a request failed, in the recording or in a replay on a resource, and which changes help."""
+    spec = None if resource is None else parse_resource(resource)
+    with _inputs([trace], options) as given:
+        try:
+            return worded(Explainer(given.traces[0], spec, event, given.replays).explain())
+        except Unsupported as reason:
+            raise cannot_advise(spec or default_of(None), reason) from None
 
 
-def tune(trace: TraceLike | None = None, *, objective: Objective = "time", **options: Unpack[AdviceOptions]) -> Tuning:
-    """The best resource and settings found for a trace."""
-    goal: Objective = "time" if one_of("time", "memory")(objective) == "time" else "memory"
-    asked = _Question(trace, options, tuning.DEFAULT_BUDGET_S)
-    return tuning.Tuner(asked.subject, asked.simulated, asked.gpu, goal, asked.budget_s, asked.progress).tune()
+def tune(
+    trace: TraceLike | None = None,
+    resource: str | None = None,
+    *,
+    objective: Objective | None = None,
+    **options: Unpack[AdviceOptions],
+) -> Tuning:
+    """The best settings found for a trace, starting from the resource that the program has."""
+    spec = None if resource is None else parse_resource(resource)
+    if objective is not None:
+        objective = "time" if one_of("time", "memory")(objective) == "time" else "memory"
+    with _inputs([trace], options) as given:
+        return worded(Tuner(given.traces[0], spec, objective, given.replays, given.gpu).tune())

@@ -1,40 +1,19 @@
-"""The forms in which callers name traces, and checks on their numbers."""
+"""The forms in which callers name traces."""
 
-import math
 import os
-from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-from ..advise.subject import Subject
+from ..advise.named_trace import NamedTrace
+from ..checks import listed
 from ..errors import InputError
 from ..files import PathLike
 from ..results.labels import cell_label
 from ..trace.model import Trace
-from ..workloads.registry import Point, sweep_points
+from ..workloads.registry import WorkloadSpec, sweep_specs
 
-T = TypeVar("T")
 Size = int | str
 TraceLike = Trace | PathLike
-MOST_SECONDS = 7 * 86_400
-
-
-def listed(value: T | Iterable[T] | None) -> list[T]:
-    if value is None:
-        return []
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
-
-
-def checked_count(name: str, value: int, most: int) -> int:
-    if not isinstance(value, int) or not 1 <= value <= most:
-        raise InputError(f"{name} should be a whole number from 1 to {most:,}, not {value!r}")
-    return value
-
-
-def checked_seconds(name: str, value: float) -> float:
-    if not math.isfinite(value) or not 0 < value <= MOST_SECONDS:
-        raise InputError(f"{name} should be above 0 and at most {MOST_SECONDS:,} seconds, not {value:g}")
-    return value
 
 
 def as_trace(source: TraceLike, trace_device: int | None) -> Trace:
@@ -43,36 +22,40 @@ def as_trace(source: TraceLike, trace_device: int | None) -> Trace:
     return source if isinstance(source, Trace) else read_trace(source, trace_device)
 
 
-def one_point(
-    workload: str, capacity: int, numallocs: int | None, maxsize: int | None, seed: int | None, max_usage: Size | None
-) -> Point:
-    """Where a sweep would be, this is its first count and its largest size: 1000 and 4096 for `random`."""
-    axes = listed(numallocs), listed(maxsize)
-    first, *others = sweep_points(workload, capacity, *axes, seed, max_usage, sweep=False)
-    if others:
-        raise InputError("this takes one trace, so -n and -m cannot be 0, which sweeps")
-    return first
+@dataclass(frozen=True)
+class WorkloadChoice:
+    """The keywords that name one trace of a workload."""
+
+    workload: str | None = None
+    numallocs: int | None = None
+    maxsize: int | None = None
+    seed: int | None = None
+    max_usage: Size | None = None
+
+    @property
+    def given(self) -> bool:
+        return self != WorkloadChoice()
+
+    def spec(self, capacity: int) -> WorkloadSpec:
+        """Where a sweep would be, this is its first count and its largest size: 1000 and 4096 for `random`."""
+        axes = listed(self.numallocs), listed(self.maxsize), self.seed, self.max_usage
+        first, *others = sweep_specs(self.workload or "random", capacity, *axes, sweep=False)
+        if others:
+            raise InputError("this takes one trace, so -n and -m cannot be 0, which sweeps")
+        return first
 
 
-def as_subject(
-    source: TraceLike | None,
-    trace_device: int | None,
-    workload: str | None,
-    capacity: int,
-    numallocs: int | None,
-    maxsize: int | None,
-    seed: int | None,
-    max_usage: Size | None,
-) -> Subject:
-    wants_workload = any(each is not None for each in (workload, numallocs, maxsize, seed, max_usage))
-    if (source is not None) == wants_workload:
+def named_trace(
+    source: TraceLike | None, trace_device: int | None, choice: WorkloadChoice, capacity: int
+) -> NamedTrace:
+    if (source is not None) == choice.given:
         raise InputError("give either a trace file or a workload (-w, -n, -m), and not both")
     if source is None:
-        point = one_point(workload or "random", capacity, numallocs, maxsize, seed, max_usage)
-        return Subject(point.trace(), cell_label(point.workload, point.params), ("run", "-w", point.spec))
+        chosen = choice.spec(capacity)
+        return NamedTrace(chosen.trace(), cell_label(chosen.workload, chosen.params), ("run", "-w", chosen.spec))
     trace = as_trace(source, trace_device)
     if isinstance(source, Trace):
-        return Subject(trace, trace.name, None)
+        return NamedTrace(trace, trace.name, None)
     path = os.fspath(source)
     device = () if trace_device is None else ("--trace-device", str(trace_device))
-    return Subject(trace, Path(path).name, ("replay", f"./{path}" if path.startswith("-") else path, *device))
+    return NamedTrace(trace, Path(path).name, ("replay", f"./{path}" if path.startswith("-") else path, *device))

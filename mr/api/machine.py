@@ -1,17 +1,21 @@
 """`list` and `doctor`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 
+from ..devices.base import Device
 from ..devices.detect import open_device, probe_driver
-from ..errors import MrbenchError
+from ..errors import MrbenchError, Unsupported
 from ..measure.environment import describe_environment, installed_packages
-from ..resources.factory import installed_factories
+from ..measure.workers import Worker
+from ..resources.own.factory import installed_factories
 from ..resources.registry import KINDS
 from ..results.machine import Catalogue, Checkup, Entry, OptionInfo
 from ..specs import Option, with_defaults
 from ..workloads.registry import WORKLOADS
 
 _TWO_BUILDS = {"RMM": ("rmm-cu12", "rmm-cu13"), "CuPy": ("cupy-cuda12x", "cupy-cuda13x")}
+_CONTEXT_TIMEOUT_S = 120
 _DRIVER_STATES = {"none": "none found", "no_device": "CUDA {version}, with no visible device", "broken": "broken"}
 
 
@@ -48,6 +52,10 @@ def catalogue() -> Catalogue:
     return Catalogue(resources=resources, workloads=workloads)
 
 
+def _make_context(rendezvous: object, device: Device) -> None:
+    device.activate()
+
+
 def doctor() -> Checkup:
     """The driver, the device and the packages, and what to do about any problem."""
     packages = installed_packages()
@@ -61,16 +69,21 @@ def doctor() -> Checkup:
         found = probe_driver()
         driver = _DRIVER_STATES.get(found.state, "CUDA {version}, {devices} visible").format(**vars(found))
         device = open_device()
-        device.activate()
+        with closing(Worker((), _CONTEXT_TIMEOUT_S)) as worker:
+            worker.call(_make_context, device)
         environment = describe_environment(device)
         info, packages = environment.device, environment.packages
-        if device.simulated:
+        if device.kind == "simulated":
             advice.append(
                 "with no GPU, mrbench uses the simulated device. If this machine has one, check nvidia-smi, "
                 "CUDA_VISIBLE_DEVICES and, in a container, that it was started with GPU access"
             )
     except MrbenchError as error:
         problems.append(str(error))
-    if "torch" not in packages:
-        advice.append("the torch resource needs PyTorch, which is optional and not installed")
-    return Checkup(driver=driver, device=info, packages=packages, problems=problems, advice=advice)
+    libraries = {}
+    for kind in {kind.library: kind for kind in reversed(KINDS.values())}.values():
+        try:
+            libraries |= {kind.library: version} if (version := kind.installation()) else {}
+        except (Unsupported, MrbenchError) as reason:
+            advice.append(f"for the {kind.name} resource: {reason}")
+    return Checkup(driver=driver, device=info, packages=packages, libraries=libraries, problems=problems, advice=advice)

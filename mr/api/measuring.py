@@ -3,21 +3,22 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
+from ..checks import checked_seconds, listed
 from ..devices.base import Device
 from ..devices.detect import open_device
 from ..errors import InputError
 from ..measure import calibrate as calibration
 from ..measure.cell import Recorded
-from ..measure.ranks import Team
+from ..measure.ranks import Ranks
 from ..measure.sweep import Progress
 from ..results.model import Results
 from ..results.profile import DeviceProfile
 from ..trace.model import Trace
-from ..workloads.registry import Point, sweep_points
-from .inputs import Size, TraceLike, as_trace, checked_seconds, listed
-from .planning import MeasureOptions, Plan
+from ..workloads.registry import WorkloadSpec, sweep_specs
+from .inputs import Size, TraceLike, as_trace
+from .planning import Plan
 
 RANK = "{rank}"
 
@@ -30,20 +31,20 @@ def plan_run(
     maxsize: int | Iterable[int] | None = None,
     seed: int | None = None,
     max_usage: Size | None = None,
-    **options: Unpack[MeasureOptions],
+    **options: Any,
 ) -> Plan:
     choices = listed(numallocs), listed(maxsize), seed, max_usage
 
-    def points(device: Device, team: Team) -> list[Point]:
+    def workloads(device: Device, ranks: Ranks) -> list[WorkloadSpec]:
         specs: list[str] = listed(workload)
         sweep = not options.get("profile")
         return [
-            point
+            each
             for spec in specs or ["random"]
-            for point in sweep_points(spec, device.capacity_bytes, *choices, sweep=sweep)
+            for each in sweep_specs(spec, device.capacity_bytes, *choices, sweep=sweep)
         ]
 
-    return Plan(listed(resources), points, options)
+    return Plan.of(listed(resources), workloads, options)
 
 
 def run(
@@ -54,9 +55,12 @@ def run(
     maxsize: int | Iterable[int] | None = None,
     seed: int | None = None,
     max_usage: Size | None = None,
-    **options: Unpack[MeasureOptions],
+    **options: Any,
 ) -> Results:
-    """Measures resources on generated workloads. An axis that is left out, or given as 0, is swept."""
+    """Measures resources on generated workloads. An axis that is left out, or given as 0, is swept.
+
+    The other keywords are those of `MeasureOptions`, and `phases` and `progress`.
+    """
     return plan_run(
         resources, workload=workload, numallocs=numallocs, maxsize=maxsize, seed=seed, max_usage=max_usage, **options
     ).carry_out()
@@ -67,18 +71,18 @@ def plan_replay(
     resources: str | Iterable[str] | None = None,
     *,
     trace_device: int | None = None,
-    **options: Unpack[MeasureOptions],
+    **options: Any,
 ) -> Plan:
     if isinstance(trace, Trace):
-        return Plan(listed(resources), lambda device, team: [Recorded.of(trace)], options)
+        return Plan.of(listed(resources), lambda device, ranks: [Recorded.of(trace)], options)
     path = os.fspath(trace)
     if RANK in path and (options.get("mpi_split") or not options.get("mpi")):
         raise InputError(f"{RANK} in a file's name needs --mpi, under which each rank replays its own file")
 
-    def recorded(device: Device, team: Team) -> list[Recorded]:
-        return [Recorded.of(as_trace(path.replace(RANK, str(team.rank)), trace_device), Path(path).name)]
+    def recorded(device: Device, ranks: Ranks) -> list[Recorded]:
+        return [Recorded.of(as_trace(path.replace(RANK, str(ranks.rank)), trace_device), Path(path).name)]
 
-    return Plan(listed(resources), recorded, options, inputs=(path, path.replace(RANK, "0")))
+    return Plan.of(listed(resources), recorded, options, inputs=(path, path.replace(RANK, "0")))
 
 
 def replay(
@@ -86,7 +90,7 @@ def replay(
     resources: str | Iterable[str] | None = None,
     *,
     trace_device: int | None = None,
-    **options: Unpack[MeasureOptions],
+    **options: Any,
 ) -> Results:
     """Measures resources on a trace, or on a trace file."""
     return plan_replay(trace, resources, trace_device=trace_device, **options).carry_out()

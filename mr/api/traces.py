@@ -1,10 +1,10 @@
 """`generate` and `inspect`."""
 
 from ..advise.inspect import inspect_trace
-from ..devices.base import DEFAULT_CAPACITY
+from ..devices.simulated.device import DEFAULT_CAPACITY
 from ..results.inspection import Inspection
 from ..trace.model import Trace
-from .inputs import Size, TraceLike, as_trace, one_point
+from .inputs import Size, TraceLike, WorkloadChoice, as_trace
 
 
 def generate(
@@ -16,7 +16,7 @@ def generate(
     max_usage: Size | None = None,
 ) -> Trace:
     """One trace of a workload. An axis that is left out takes the sweep's first count, or its largest size."""
-    return one_point(workload, DEFAULT_CAPACITY, numallocs, maxsize, seed, max_usage).trace()
+    return WorkloadChoice(workload, numallocs, maxsize, seed, max_usage).spec(DEFAULT_CAPACITY).trace()
 
 
 def inspect(trace: TraceLike, *, trace_device: int | None = None) -> Inspection:

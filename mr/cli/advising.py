@@ -17,15 +17,15 @@ Answer = TypeVar("Answer", bound="Advice")
 def ask_and_show(ask: Callable[..., Answer], page_of: Callable[[Answer], Page], options: dict[str, Any]) -> None:
     from ..api import presenting
 
-    file, output, plot, report, as_json = (
-        options.pop(name) for name in ("file", "output", "plot", "report", "as_json")
+    file, output, plot, report, as_json, verbose = map(
+        options.pop, ("file", "output", "plot", "report", "as_json", "verbose")
     )
-    check_outputs(output, report, plot=plot, inputs=(file,))
+    check_outputs(output, report, plot=plot, inputs=file if isinstance(file, tuple) else (file,))
     with progress_display() as progress:
         answer = ask(file, **options, progress=progress)
     if output:
         answer.save(output)
-    show(answer, page_of(answer), as_json)
+    show(answer, page_of(answer), as_json, verbose)
     write_plots(answer, plot)
     if report:
         presenting.report(answer, report)

@@ -15,7 +15,10 @@ def _percent(text: str) -> float:
 @click.argument("old", type=options.FILE)
 @click.argument("new", type=options.FILE)
 @click.option(
-    "--fail-time", type=_percent, metavar="PERCENT", help="Exit 1 if a cell is surely slower, and by more than this."
+    "--fail-time",
+    type=_percent,
+    metavar="PERCENT",
+    help="Exit 1 if a benchmark is surely slower, and by more than this.",
 )
 @click.option(
     "--fail-memory",
@@ -32,9 +35,9 @@ def _percent(text: str) -> float:
 )
 @options.as_json
 def compare(old: str, new: str, fail_time: float | None, fail_memory: float | None, name: str, as_json: bool) -> int:
-    """Show each cell's change between two runs, and gate on it.
+    """Show each benchmark's change between two runs, and gate on it.
 
-    Either gate also fails on a cell that newly fails. Time needs --repetitions 3 or more on both sides.
+    Either gate also fails on a benchmark that newly fails. Time needs --repetitions 3 or more on both sides.
 
     \b
       mrbench compare main.json branch.json --fail-memory 2 --fail-time 10

@@ -11,15 +11,15 @@ from .options import advice_options, resource
 @click.option(
     "--event", type=int, metavar="N", help="Look at this event, counted from 0, and not the first that fails."
 )
-@advice_options(budget_s=30)
+@advice_options()
 def explain(**options: Any) -> None:
-    """Say why a request ran out of memory.
+    """Say why a request ran out of memory, and replay the changes that may help.
 
     \b
       mrbench explain snapshot.pickle
       mrbench explain job.csv -r pool:max=16GiB --report why.html
     """
     from ..api import advising
-    from ..render.advice_pages import explanation_page
+    from ..render.explanation_page import explanation_page
 
     ask_and_show(advising.explain, explanation_page, options)

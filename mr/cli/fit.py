@@ -7,19 +7,26 @@ from .options import advice_options, resource
 
 
 @click.command()
-@resource("resource", "The resource to size.  [default: pool]", default="pool")
+@resource(
+    "resource",
+    "A resource to size. Repeat it for several.  [default: the recording's own allocator, and pool]",
+    multiple=True,
+)
 @click.option(
     "--passes", type=int, default=1, metavar="N", help="Repeat the trace on one pool, keeping its leftovers live."
 )
-@advice_options(budget_s=30)
+@advice_options(files=-1)
 def fit(**options: Any) -> None:
     """Find the memory that a trace or a workload needs.
 
+    With several files, such as ranks or days, it finds one size that serves them all.
+
     \b
-      mrbench fit job.csv
+      mrbench fit snapshot.pickle
+      mrbench fit job.dev*.csv -r pool -r arena
       mrbench fit -n 1000 -m 4096 -r binning
     """
     from ..api import advising
-    from ..render.advice_pages import fit_page
+    from ..render.fit_page import fit_page
 
     ask_and_show(advising.fit, fit_page, options)

@@ -13,7 +13,9 @@ _FORMAT = click.Choice(["console", "json", "csv"], case_sensitive=False)
 
 google_options = together(
     click.option(
-        "--benchmark_filter", metavar="REGEX", help="Run the cells whose names match, or with a leading - the rest."
+        "--benchmark_filter",
+        metavar="REGEX",
+        help="Run the benchmarks whose names match, or with a leading - the rest.",
     ),
     click.option("--benchmark_repetitions", type=int, metavar="N", help="As --repetitions."),
     click.option("--benchmark_min_time", metavar="SECONDS", help="As --budget; 0.5 or 0.5s."),
@@ -23,7 +25,7 @@ google_options = together(
         is_flag=False,
         flag_value=True,
         default=False,
-        help="Print the cells' names and stop.",
+        help="Print the benchmarks' names and stop.",
     ),
     click.option("--benchmark_format", type=_FORMAT, default="console", help="What to print."),
     click.option("--benchmark_out", type=FILE, metavar="FILE", help="Also write Google Benchmark's output here."),

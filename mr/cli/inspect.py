@@ -10,7 +10,10 @@ from .output import check_outputs, show, write_plots
 @options.output
 @options.plot
 @options.as_json
-def inspect(file: str, trace_device: int | None, output: str | None, plot: str | None, as_json: bool) -> None:
+@options.verbose
+def inspect(
+    file: str, trace_device: int | None, output: str | None, plot: str | None, as_json: bool, verbose: bool
+) -> None:
     """Show what a trace holds.
 
     \b
@@ -23,5 +26,5 @@ def inspect(file: str, trace_device: int | None, output: str | None, plot: str |
     found = traces.inspect(file, trace_device=trace_device)
     if output:
         found.save(output)
-    show(found, inspection_page(found), as_json)
+    show(found, inspection_page(found), as_json, verbose)
     write_plots(found, plot)

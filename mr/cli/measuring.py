@@ -10,6 +10,7 @@ import click
 
 from ..errors import InputError, MrbenchError
 from ..files import write_text
+from ..measure_options import DECLARATIONS
 from ..units import counted
 from . import options as shared
 from .google_flags import GoogleFlags, google_options
@@ -17,6 +18,7 @@ from .output import check_outputs, progress_display, show, warn, write_plots
 
 if TYPE_CHECKING:
     from ..api.planning import Plan
+    from ..render.page import Page
     from ..results.model import Results
 
 measuring_options = shared.together(
@@ -26,116 +28,88 @@ measuring_options = shared.together(
         "[default: pool, binning, cuda]",
         multiple=True,
     ),
-    click.option("-p", "--profile", is_flag=True, help="One pass with no warm-up, in this process, marked for Nsight."),
-    shared.device,
-    shared.capacity,
-    click.option(
-        "--budget", type=float, default=1.0, show_default=True, metavar="SECONDS", help="For each cell's timed passes."
-    ),
-    click.option("--repetitions", type=int, default=1, metavar="N", help="Measure each cell in N fresh workers."),
-    click.option(
-        "--threads", type=int, multiple=True, metavar="N", help="Drive one resource from N threads. Repeat it to sweep."
-    ),
-    click.option(
-        "--driver", type=click.Choice(["auto", "native", "python"]), default="auto", help="How calls are made."
-    ),
-    click.option("--latency", is_flag=True, help="Also time each call, for percentiles."),
-    click.option("--verify", is_flag=True, help="Check alignment, overlap and leaks; on a GPU, contents too."),
-    click.option("--touch", is_flag=True, help="On a GPU, write to each allocation."),
-    click.option("--busy", is_flag=True, help="On a GPU, keep kernels in flight."),
-    click.option(
-        "--device-profile",
-        type=shared.FILE,
-        metavar="FILE",
-        help="Estimate a GPU's time, with a profile from `calibrate`.",
-    ),
-    click.option(
-        "--timeout",
-        type=float,
-        default=1800,
-        show_default=True,
-        metavar="SECONDS",
-        help="Kill a cell that takes longer.",
-    ),
-    shared.output,
-    click.option("--resume", is_flag=True, help="Keep the cells already in the output, and measure the rest."),
+    *(shared.declared(name) for name, option in DECLARATIONS.items() if option.help),
     shared.plot,
     shared.baseline,
     shared.as_json,
+    shared.verbose,
     click.option("--phases", "show_phases", is_flag=True, help="Print where the run's own time went."),
-    click.option("--mpi", is_flag=True, help="Under mpiexec, run each cell on all ranks together."),
-    click.option("--mpi-split", is_flag=True, help="Under mpiexec, share the cells among the ranks."),
     google_options,
 )
 
 
 def measure_and_show(make_plan: Callable[..., Plan], options: dict[str, Any], source: str | None = None) -> int:
-    from ..measure.ranks import MpiTeam, Team
+    from ..measure.ranks import MpiRanks, Ranks
     from ..measure.sweep import Interrupted
+    from ..render.results_page import phases_page, results_page
     from ..resources.registry import ALL, expand_resources, parse_resource
 
     google = GoogleFlags.take(options)
-    plot, baseline, as_json, phases = (options.pop(name) for name in ("plot", "baseline", "as_json", "show_phases"))
-    team = MpiTeam() if options["mpi"] or options["mpi_split"] else Team()
+    shown = ("plot", "baseline", "as_json", "verbose", "show_phases")
+    plot, baseline, as_json, verbose, phases = map(options.pop, shown)
+    ranks = MpiRanks() if options["mpi"] or options["mpi_split"] else Ranks()
     try:
         if google.list_tests:
-            return _list_tests(make_plan(**options), team.rank)
+            return _list_tests(make_plan(**options), ranks.rank)
         baseline = baseline and parse_resource(baseline).text
-        if baseline and baseline not in expand_resources(list(options["resources"])):
+        if baseline and baseline not in make_plan(**options).specs:
             raise InputError(f"the baseline {baseline} is not among the resources")
         files = options["output"], google.out
-        team.agree(lambda: None if team.rank else check_outputs(*files, plot=plot, inputs=(source,)))
-        with progress_display(shown=team.rank == 0) as progress:
+        ranks.agree(lambda: None if ranks.rank else check_outputs(*files, plot=plot, inputs=(source,)))
+        with progress_display(shown=ranks.rank == 0) as progress:
             results, code = make_plan(**options, progress=progress).carry_out(), 0
     except Interrupted as interrupt:
         results, code, plot = interrupt.results, 130, None
         if not len(results):
-            warn("Interrupted before any cell had finished")
+            warn("Interrupted before any benchmark had finished")
             return code
         kept = f" in {options['output']}; --resume continues" if options["output"] else ""
-        warn(f"Interrupted: kept {counted(len(results), 'finished cell')}{kept}")
+        warn(f"Interrupted: kept {counted(len(results), 'finished benchmark')}{kept}")
     except MrbenchError:
-        if team.rank:  # rank 0 has the same error, and the launcher would kill it if this rank failed first
+        if ranks.rank:  # rank 0 has the same error, and the launcher would kill it if this rank failed first
             return 0
         raise
-    if team.rank:
+    if ranks.rank:
         return 0
-    _deliver(results, google, as_json, phases)
-    write_plots(results, plot, baseline)
     named = expand_resources(asked) if (asked := [r for r in options["resources"] if r.strip().lower() != ALL]) else []
+    page = results_page(results, short_names=True, asked_for=named)
+    _deliver(
+        results, page + (phases_page(results.phases) if phases and results.phases else []), google, as_json, verbose
+    )
+    write_plots(results, plot, baseline)
     failed = any(r.status == "error" or (r.status == "unsupported" and r.resource in named) for r in results)
     return code or int(failed)
 
 
 def _list_tests(plan: Plan, rank: int) -> int:
-    from ..measure.ranks import Team
+    from ..measure.ranks import Ranks
     from ..results.google_benchmark import benchmark_name
 
-    for cell in [] if rank else plan.cells(plan.device(Team()), Team()):
+    for cell in [] if rank else plan.cells(plan.device(Ranks()), Ranks()):
         click.echo(benchmark_name(cell.resource, cell.workload, cell.params))
     return 0
 
 
-def _deliver(results: Results, google: GoogleFlags, as_json: bool, phases: bool) -> None:
+def _deliver(results: Results, page: Page, google: GoogleFlags, as_json: bool, verbose: bool) -> None:
     from rich.console import Console
 
     from ..render.caveats import problems
     from ..render.exports import EXPORTS
-    from ..render.results_page import phases_page, results_page
     from ..render.terminal import print_page
 
-    page = results_page(results, short_names=True) + (phases_page(results.phases) if phases and results.phases else [])
     if google.out and google.out_format == "console":
         print_page(page, Console(file=(text := io.StringIO()), width=120))
         write_text(google.out, text.getvalue())
     elif google.out:
         write_text(google.out, EXPORTS[f"google-{google.out_format}"](results))
     if google.format == "console":
-        show(results, page, as_json)
+        show(results, page, as_json, verbose)
     else:
         click.echo(EXPORTS[f"google-{google.format}"](results), nl=False)
     if as_json or google.format != "console":
         for problem in problems(results.results):
             warn(problem)
     if (google.out or google.format != "console") and (untimed := sum(not r.rankable_ns for r in results)):
-        warn(f"{untimed} of {len(results)} cells have no usable time, and are left out of Google Benchmark's format")
+        warn(
+            f"{untimed} of {len(results)} benchmarks have no usable time, and are left out of Google Benchmark's format"
+        )

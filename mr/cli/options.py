@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
+from ..measure_options import DECLARATIONS, MeasureOptions
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(readable=False)
 FOLDER = click.Path(readable=False, file_okay=False)
@@ -68,27 +70,45 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the docume
 trace_device = click.option(
     "--trace-device", type=click.IntRange(0), metavar="N", help="Which of the file's devices to take."
 )
-device = click.option(
-    "--device", default="auto", show_default=True, metavar="auto|sim|INDEX", help="A GPU, or the simulated device."
-)
-capacity = click.option("--capacity", metavar="SIZE", help="The simulated device's memory.  [default: 80GiB]")
-output = click.option("-o", "--output", type=FILE, metavar="FILE.json", help="Save the document here.")
+verbose = click.option("-v", "--verbose", is_flag=True, help="Show every note and table.")
+
+
+def declared(name: str) -> Callable[[Command], Command]:
+    """The flag for one of the measuring options."""
+    option, default = DECLARATIONS[name], getattr(MeasureOptions, name)
+    names = filter(None, (option.short, f"--{name.replace('_', '-')}"))
+    if option.parse is bool:
+        return click.option(*names, is_flag=True, help=option.help)
+    parse = option.parse
+    return click.option(
+        *names,
+        type=FILE if parse == "file" else click.Choice(parse) if isinstance(parse, tuple) else parse,
+        default=default,
+        show_default=bool(default),
+        multiple=option.repeats,
+        metavar=option.metavar,
+        help=option.help,
+    )
+
+
+device, capacity, output = map(declared, ("device", "capacity", "output"))
 plot = click.option("--plot", type=FOLDER, metavar="DIR", help="Draw the figures here, as PNG and SVG.")
 baseline = click.option(
     "--baseline", metavar="SPEC", help="The resource that speed-ups are over.  [default: cuda on a GPU, else pool]"
 )
 
 
-def advice_options(budget_s: int) -> Callable[[Command], Command]:
+def advice_options(*, files: int = 1) -> Callable[[Command], Command]:
     return together(
-        click.argument("file", type=FILE, required=False),
+        click.argument("file", type=FILE, required=False, nargs=files),
         trace_device,
         workload_options(sweeps=False),
         device,
         capacity,
-        click.option("--budget", type=float, metavar="SECONDS", help=f"For the whole search.  [default: {budget_s}]"),
+        click.option("--budget", type=float, metavar="SECONDS", help="For the whole search.  [default: 30]"),
         output,
         plot,
         click.option("--report", type=FILE, metavar="FILE.html", help="Write a self-contained report."),
         as_json,
+        verbose,
     )

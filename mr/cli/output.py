@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..files import check_writable, make_folder
-from ..render.page import Page, printable
+from ..render.page import Page, brief, printable
 
 if TYPE_CHECKING:
     from ..api.presenting import Advice
@@ -28,13 +28,13 @@ def warn(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
-def show(document: Document, page: Page, as_json: bool) -> None:
+def show(document: Document, page: Page, as_json: bool, verbose: bool = True) -> None:
     from ..render.terminal import print_page
 
     if as_json:
         click.echo(document.to_json(), nl=False)
     else:
-        print_page(page)
+        print_page(page if verbose else brief(page))
 
 
 def check_outputs(*files: str | None, plot: str | None = None, inputs: tuple[str | None, ...] = ()) -> None:

@@ -3,26 +3,26 @@ from typing import Any
 import click
 
 from .advising import ask_and_show
-from .options import advice_options
+from .options import advice_options, resource
 
 
 @click.command()
+@resource("resource", "What the program has now.  [default: the recording's own allocator]")
 @click.option(
     "--objective",
     type=click.Choice(["time", "memory"], case_sensitive=False),
-    default="time",
-    show_default=True,
-    help="What to minimise.",
+    help="What to minimise.  [default: memory for PyTorch's allocator, else time]",
 )
-@advice_options(budget_s=40)
+@advice_options()
 def tune(**options: Any) -> None:
     """Search for the best resource and settings.
 
     \b
+      mrbench tune snapshot.pickle
       mrbench tune job.csv --capacity 16GiB
       mrbench tune job.csv --objective memory --report tuned.html
     """
     from ..api import advising
-    from ..render.advice_pages import tuning_page
+    from ..render.tuning_page import tuning_page
 
     ask_and_show(advising.tune, tuning_page, options)

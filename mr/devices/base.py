@@ -1,36 +1,43 @@
-"""What measuring needs from a device. As it stands, the class is the simulated device."""
+"""What measuring needs from a device. `gpu/` and `simulated/` each implement it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import Literal, Protocol
 
-from ..units import GIB
-
-DEFAULT_CAPACITY = 80 * GIB
+from .scope import UpstreamScope
 
 
-@dataclass(frozen=True)
-class Device:
-    name: str = "simulated device"
-    capacity_bytes: int = DEFAULT_CAPACITY
-    driver_version: str | None = None
-    """Of the machine's CUDA driver, if it has one."""
-    index: int = 0
+class Device(Protocol):
+    @property
+    def kind(self) -> Literal["simulated", "gpu"]:
+        """For labelling results only. To decide what to do, ask the other members."""
 
     @property
-    def simulated(self) -> bool:
-        return True
+    def name(self) -> str: ...
+
+    @property
+    def capacity_bytes(self) -> int: ...
+
+    @property
+    def index(self) -> int: ...
+
+    @property
+    def driver_version(self) -> str | None:
+        """Of the machine's CUDA driver, if it has one."""
+
+    @property
+    def has_driver(self) -> bool:
+        """Whether the CUDA driver runs it, as kernels, memory contents and statically linked runtimes require."""
+
+    @property
+    def stand_in_call_ns(self) -> int:
+        """Roughly what an allocation from the device takes when that time is mrbench's own. Zero if it is real."""
 
     def activate(self) -> None:
         """Makes it the calling thread's device."""
 
-    def synchronize(self) -> None:
-        """Waits for all work on the device."""
+    def synchronize(self) -> int:
+        """Waits for all queued work, and returns the nanoseconds waited."""
 
-    def free_bytes(self) -> int:
-        return self.capacity_bytes
+    def free_bytes(self) -> int: ...
 
-    @contextmanager
-    def streams(self, count: int) -> Iterator[list[int]]:
-        """Handles for a trace's streams; the first is the default stream. Here all fold into that one."""
-        yield [0] * count
+    def scope(self, *, watch_device: bool = False, watch_inner: bool = False) -> UpstreamScope:
+        """The device's memory and streams, for one resource."""

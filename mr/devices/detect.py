@@ -5,9 +5,10 @@ from typing import Literal
 
 from ..errors import InputError
 from ..units import ALIGNMENT, parse_size
-from .base import DEFAULT_CAPACITY, Device
-from .gpu import Gpu
+from .base import Device
+from .gpu.device import Gpu
 from .libraries import checked, rmm, runtime
+from .simulated.device import DEFAULT_CAPACITY, SimulatedDevice
 
 _INSUFFICIENT_DRIVER, _NO_DEVICE = 35, 100
 _BROKEN = {
@@ -50,18 +51,22 @@ def probe_driver() -> Driver:
     return classify(cuda.cudaDriverGetVersion()[1] or 0, needed // 1000, int(status), devices)
 
 
+def open_simulated(capacity: str | int | None = None) -> SimulatedDevice:
+    size = DEFAULT_CAPACITY if capacity is None else parse_size(capacity)
+    if size < ALIGNMENT:
+        raise InputError(f"a capacity of {size} bytes holds nothing: give a unit, as in 16GiB")
+    rmm()
+    return SimulatedDevice(size, probe_driver().version, capacity_chosen=capacity is not None)
+
+
 def open_device(choice: str | int = "auto", capacity: str | int | None = None, local_rank: int = 0) -> Device:
     """`auto`, `sim` or a GPU's index. Under MPI, `auto` is the GPU of the node-local rank."""
     wanted = str(choice).strip().lower()
     if wanted not in ("auto", "sim") and not (wanted.isascii() and wanted.isdigit()):
         raise InputError(f"device {choice!r} should be auto, sim or a GPU's index")
-    size = DEFAULT_CAPACITY if capacity is None else parse_size(capacity)
-    if size < ALIGNMENT:
-        raise InputError(f"a capacity of {size} bytes holds nothing: give a unit, as in 16GiB")
-    rmm()
-    found = probe_driver()
+    simulated, found = open_simulated(capacity), probe_driver()
     if wanted == "sim" or (wanted == "auto" and found.state in ("none", "no_device")):
-        return Device(capacity_bytes=size, driver_version=found.version)
+        return simulated
     if found.problem:
         raise InputError(f"{found.problem}; --device sim works meanwhile")
     # A launcher that shows each rank only its own GPU leaves one device, at index 0.

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import MrbenchError
 from ..units import align_up
 
 BEFORE_THE_TRACE = -1
@@ -19,6 +20,11 @@ class Ledger:
         self.grants = 0
         self.refusals = 0
         self.last_refused_bytes = 0
+        self.last_refused_at = BEFORE_THE_TRACE
+        self.least_refused_total: int | None = None
+        """The smallest capacity at which one of the refused requests would have been granted."""
+        self.fault: str | None = None
+        """The first error in this layer that was not a lack of memory. The allocator above may have hidden it."""
         self.clock: Callable[[], int] = lambda: BEFORE_THE_TRACE
         """Gives the event being replayed."""
         self._entries = array("q")
@@ -42,7 +48,12 @@ class Ledger:
     def refused(self, size: int) -> None:
         with self._lock:
             self.refusals += 1
-            self.last_refused_bytes = align_up(size)
+            self.last_refused_bytes, self.last_refused_at = align_up(size), self.clock()
+            total = self.held_bytes + align_up(size)
+            self.least_refused_total = min(self.least_refused_total or total, total)
+
+    def faulted(self, error: BaseException) -> None:
+        self.fault = self.fault or (str(error) if isinstance(error, MrbenchError) else repr(error))
 
     def held_addresses(self) -> list[int]:
         return sorted(self._held)

@@ -44,3 +44,7 @@ def says_out_of_memory(message: str) -> bool:
     """RMM raises MemoryError for other CUDA errors too, and a pool relabels whatever its upstream raises."""
     other_cuda_error = "cudaError" in message and "cudaErrorMemoryAllocation" not in message
     return "out_of_memory" in message and not other_cuda_error
+
+
+def rmm_version() -> str:
+    return ".".join(str(int(part)) if part.isdigit() else part for part in rmm().__version__.split("."))

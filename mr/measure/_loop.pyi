@@ -12,7 +12,7 @@ class Gate:
 
     def expect(self, threads: int) -> None: ...
 
-class Lane:
+class ThreadEvents:
     pointers: NDArray[np.uint64]
     """By allocation, the address that it got in the latest pass, or zero if it failed."""
     started_ns: int

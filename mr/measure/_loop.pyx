@@ -1,4 +1,4 @@
-"""One thread's way through a trace, with the native driver or the Python driver."""
+"""Replays a trace on one thread, with the native driver or the Python driver."""
 
 import numpy as np
 
@@ -36,7 +36,7 @@ cdef extern from "replay_loop.hpp" namespace "mrbench" nogil:
         Stop run(int64_t)
 
 cdef enum:
-    # The clock is read once a chunk, and Python gets a turn once a slice: Ctrl-C is seen within about
+    # The clock is read once per chunk, and Python gets a turn once per slice: Ctrl-C is seen within about
     # a second even when a call takes milliseconds.
     CHUNK_EVENTS = 256
     SLICE_NS = 50000000
@@ -58,7 +58,7 @@ cdef class Gate:
         self.gate.expect(threads)
 
 
-cdef class Lane:
+cdef class ThreadEvents:
     cdef Loop loop
     cdef object columns, handle_array, latency_array, allocate, deallocate
     cdef list streams

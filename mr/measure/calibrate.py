@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from ..devices.base import Device
+from ..devices.simulated.device import SimulatedDevice
 from ..errors import InputError, RunError
-from ..results.model import Method, Result
+from ..measure_options import MeasureOptions
+from ..results.model import Result
 from ..results.profile import DeviceProfile, ProfileCheck, SizeCost
 from ..trace.model import Trace, TraceBuilder
 from ..units import GIB, format_bytes
-from ..workloads.registry import sweep_points
+from ..workloads.registry import sweep_specs
 from .cell import Cell, Recorded
 from .environment import describe_environment
 from .measurement import Job
@@ -37,15 +39,15 @@ def _call_costs(result: Result) -> tuple[float, float]:
 
 
 def calibrate(gpu: Device, budget_s: float, progress: Progress) -> DeviceProfile:
-    if gpu.simulated:
+    if gpu.stand_in_call_ns:
         raise InputError("calibrate measures a GPU, and this is the simulated device")
 
     def sweep(
         cells: Sequence[Cell], device: Device, latency: bool, profile: DeviceProfile | None = None
     ) -> list[Result]:
-        method = Method(budget_s=budget_s, latency=latency)
-        jobs = [Job(cell, device, method, profile) for cell in cells]
-        return Sweep(jobs, describe_environment(device), method, progress=progress).run().results
+        options = MeasureOptions(budget=budget_s, latency=latency)
+        jobs = [Job(cell, device, options, profile) for cell in cells]
+        return Sweep(jobs, describe_environment(device), options, progress=progress).run().results
 
     sizes = [size for size in _SIZES if size <= gpu.capacity_bytes // 4]
     cells = [Cell("cuda", Recorded.of(_batches(size))) for size in sizes]
@@ -56,9 +58,9 @@ def calibrate(gpu: Device, budget_s: float, progress: Progress) -> DeviceProfile
         event_ns=max(pooled[1] - pooled[0], 0),  # fixed_size's free is its allocate plus an event
     )
 
-    points = sweep_points("random", gpu.capacity_bytes, [1000], _CHECKED_SIZES_MIB)
-    unseen = [Cell(resource, point) for point in points for resource in _CHECKED_RESOURCES]
-    twin = Device(capacity_bytes=gpu.capacity_bytes, driver_version=gpu.driver_version)
+    workloads = sweep_specs("random", gpu.capacity_bytes, [1000], _CHECKED_SIZES_MIB)
+    unseen = [Cell(resource, workload) for workload in workloads for resource in _CHECKED_RESOURCES]
+    twin = SimulatedDevice(capacity_bytes=gpu.capacity_bytes, driver_version=gpu.driver_version)
     checks = [
         ProfileCheck(cell=cell.label, measured_ns_per_op=real.rankable_ns, estimated_ns_per_op=made.estimate.ns_per_op)
         for cell, real, made in zip(unseen, sweep(unseen, gpu, False), sweep(unseen, twin, False, profile), strict=True)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..errors import InputError
 from ..results.labels import cell_label
 from ..results.model import Params, Result, Status, cell_key
-from ..trace.edits import without_origin
 from ..trace.model import Trace
-from ..workloads.registry import Point
+from ..workloads.registry import WorkloadSpec
 
 REPLAY = "trace"
 """The workload's name in the results of `replay`."""
@@ -16,32 +16,33 @@ REPLAY = "trace"
 
 @dataclass(frozen=True)
 class Recorded:
-    """A trace that was read or built beforehand, with what its results need to know of its origin."""
+    """A trace that was read or built beforehand."""
 
     name: str
     content: Trace
-    job_ns: int | None
 
     @classmethod
     def of(cls, trace: Trace, name: str | None = None) -> "Recorded":
-        return cls(name or trace.name, without_origin(trace), trace.origin.duration_ns if trace.origin else None)
+        if not len(trace):
+            raise InputError(f"{trace.name} has only failed requests, and nothing to time; `mrbench explain` reads it")
+        return cls(name or trace.name, trace)
 
 
 @dataclass(frozen=True)
 class Cell:
     resource: str
-    source: Point | Recorded
+    source: WorkloadSpec | Recorded
     threads: int = 1
     touch: bool = False
     busy: bool = False
 
     @property
     def workload(self) -> str:
-        return self.source.workload if isinstance(self.source, Point) else REPLAY
+        return self.source.workload if isinstance(self.source, WorkloadSpec) else REPLAY
 
     @property
     def params(self) -> Params:
-        own: Params = dict(self.source.params) if isinstance(self.source, Point) else {"file": self.source.name}
+        own: Params = dict(self.source.params) if isinstance(self.source, WorkloadSpec) else {"file": self.source.name}
         if "file" in own:
             own["file"] = Path(str(own["file"])).name
         conditions: Params = {"threads": self.threads, "load": "busy" if self.busy else "idle"}
@@ -56,13 +57,14 @@ class Cell:
         return f"{self.resource} on {cell_label(self.workload, self.params)}"
 
     def trace(self) -> Trace:
-        return self.source.trace(self.threads) if isinstance(self.source, Point) else self.source.content
+        return self.source.trace(self.threads) if isinstance(self.source, WorkloadSpec) else self.source.content
 
     def result(self, status: Status, **fields: Any) -> Result:
-        if isinstance(self.source, Point):
+        if isinstance(self.source, WorkloadSpec):
             known: dict[str, Any] = {"operations": self.source.operations * self.threads}
         else:
-            known = {"operations": len(self.source.content) * self.threads, "job_ns": self.source.job_ns}
+            trace = self.source.content
+            known = {"operations": len(trace) * self.threads, "job_ns": trace.origin and trace.origin.duration_ns}
         return Result(
             resource=self.resource, workload=self.workload, params=self.params, status=status, **known | fields
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .. import __version__
 from ..devices.base import Device
-from ..devices.libraries import rmm
+from ..devices.libraries import rmm_version
 from ..results.base import DeviceInfo, Environment
 
 _DISTRIBUTIONS = ("rmm-cu13", "rmm-cu12", "cupy-cuda13x", "cupy-cuda12x", "cupy", "torch", "cuda-bindings", "numpy")
@@ -25,18 +25,14 @@ def installed_packages() -> dict[str, str]:
     return found
 
 
-def rmm_version() -> str:
-    return ".".join(str(int(part)) if part.isdigit() else part for part in rmm().__version__.split("."))
-
-
 def describe_environment(device: Device) -> Environment:
     models = re.findall(r"model name\s*:\s*(.+)", Path("/proc/cpuinfo").read_text())
     return Environment(
         device=DeviceInfo(
-            kind="simulated" if device.simulated else "gpu",
+            kind=device.kind,
             name=device.name,
             capacity_bytes=device.capacity_bytes,
-            index=None if device.simulated else device.index,
+            index=device.index if device.kind == "gpu" else None,
         ),
         packages=installed_packages() | {"rmm": rmm_version()},
         driver=device.driver_version,

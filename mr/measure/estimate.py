@@ -3,26 +3,26 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..resources.base import Kind
+from ..resources.kind import Kind
 from ..results.model import Estimate
 from ..results.profile import DeviceProfile
 from ..trace.model import FREE
-from .replayer import Course
+from .replayer import ReplayPlan
 
 
 def estimate_time(
     profile: DeviceProfile,
     kind: Kind,
-    course: Course,
+    plan: ReplayPlan,
     host_ns: float,
     steady_calls: NDArray[np.int64],
     first_calls: NDArray[np.int64],
 ) -> Estimate:
     """Host bookkeeping as measured, plus the profile's cost for each device call and each CUDA event."""
-    timed = course.trace.operation[course.trace.timed_from :]
+    timed = plan.trace.operation[plan.trace.timed_from :]
     total = host_ns + profile.cost_ns(steady_calls)
-    # Where there is a driver, RMM has already recorded its events for real.
-    if kind.library == "RMM" and not kind.direct and course.device.driver_version is None:
+    # Where there is a driver, the events have already been recorded for real.
+    if kind.records_event_on_free and plan.device.driver_version is None:
         total += profile.event_ns * int(np.count_nonzero(timed == FREE))
     return Estimate(
         profile=profile.environment.device.name,

@@ -1,30 +1,30 @@
 """What surrounds a pass on a GPU: kernels in flight for `--busy`, and the profiler's range for `--profile`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
 
-from ..devices.kernels import driver_function, spin_kernel
+from ..devices.gpu.kernels import driver_function, spin_kernel
 from ..devices.libraries import runtime
 from ..errors import RunError
 from ._loop import feed_kernels
-from .replayer import Course
+from .replayer import ReplayPlan
 
 KERNEL_NS = 200_000
 """Long beside a launch, so that the GPU is seldom idle, and short enough to wait for on every free."""
 
 
 @contextmanager
-def kernels_in_flight(course: Course) -> Iterator[None]:
-    if not course.busy:
+def kernels_in_flight(plan: ReplayPlan, handles: Sequence[int]) -> Iterator[None]:
+    if not plan.busy:
         yield
         return
     functions = driver_function("cuLaunchKernel"), driver_function("cuStreamSynchronize")
-    streams = np.array(course.streams, dtype=np.uintp)[np.unique(course.trace.stream)]
+    streams = np.array(handles, dtype=np.uintp)[np.unique(plan.trace.stream)]
     stop = np.zeros(1, dtype=np.uint8)
-    with spin_kernel() as kernel, ThreadPoolExecutor(1, initializer=course.device.activate) as pool:
+    with spin_kernel() as kernel, ThreadPoolExecutor(1, initializer=plan.device.activate) as pool:
         feeder = pool.submit(feed_kernels, *functions, kernel, KERNEL_NS, streams, stop)
         try:
             yield

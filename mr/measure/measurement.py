@@ -3,34 +3,39 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..devices.base import Device
-from ..devices.kernels import driver_function
-from ..errors import RunError
-from ..resources.base import Demand, Unsupported
+from ..devices.gpu.kernels import driver_function
+from ..errors import RunError, Unsupported
+from ..measure_options import MeasureOptions
+from ..resources.kind import ResourceSpec
 from ..resources.registry import parse_resource
-from ..results.model import Memory, Method, Result
+from ..results.fidelity import Fidelity
+from ..results.model import Estimate, Latency, Memory, Result, Status
 from ..results.phases import Phase
 from ..results.profile import DeviceProfile
 from ..results.timing import Timing
+from ..specs import Values
 from ..trace.edits import freeing_on_own_streams
 from ..trace.model import Trace
 from ..units import counted, format_bytes
 from . import verify
-from .built import Built, DoesNotFit, built
+from .built_resource import BuiltResource, DoesNotFit, build_resource
 from .cell import Cell
+from .demand import demand_of
 from .estimate import estimate_time
+from .fidelity import fidelity_of
 from .gpu_load import kernels_in_flight, profiler_range
 from .latency import summarise_latency
 from .passes import MOST_TIMED_PASSES, Failures, Repeat, TimedPasses, machine_speed, repeat_within_budget, timing_of
 from .phases import Phases
 from .placement import memory_figures, observe
-from .replayer import Course, Replayer
+from .replayer import Replayer, ReplayPlan
+from .workers import Workers
 
 BUILD_TRACE, BUILD_RESOURCE, WARM_UP, MEASURE, TEAR_DOWN = PHASES = (
     "build the trace",
@@ -39,17 +44,21 @@ BUILD_TRACE, BUILD_RESOURCE, WARM_UP, MEASURE, TEAR_DOWN = PHASES = (
     "measure",
     "tear down",
 )
-_STAND_IN_CALL_NS = 2000
 _STAND_IN_SHARE = 0.05
-"""A call to the simulated device takes about 2 µs. Past this share of a pass, the time is the stand-in's."""
+"""If calls to the simulated device take more of a pass than this, the time would be the stand-in's."""
 
 
 @dataclass(frozen=True)
 class Job:
     cell: Cell
     device: Device
-    method: Method
+    options: MeasureOptions
     device_profile: DeviceProfile | None = None
+    spec: ResourceSpec = field(init=False)
+    """Looked up in the caller's process, so that a worker needs no registry of its own."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "spec", parse_resource(self.cell.resource))
 
 
 def cell_phases() -> Phases:
@@ -70,15 +79,36 @@ def measure(
     return measurement.result(), measurement.phases.tree()
 
 
+def cell_workers(timeout_s: float) -> Workers:
+    return Workers((".measurement", "scipy.special"), timeout_s)
+
+
+def measure_in_worker(
+    workers: Workers, job: Job, rendezvous: Callable[[], None] = lambda: None
+) -> tuple[Result, Phase]:
+    """A worker that dies gives an `error` result."""
+    try:
+        return workers.importing(job.spec.kind.imports).call(_measure_here, job, rendezvous=rendezvous)
+    except RunError as error:
+        return job.cell.result("error", reason=str(error)), cell_phases().tree()
+
+
+def _measure_here(rendezvous: Callable[[], None], job: Job) -> tuple[Result, Phase]:
+    return measure(job, rendezvous)
+
+
 class _Measurement:
     def __init__(self, job: Job, rendezvous: Callable[[], None], repeat: Repeat) -> None:
-        self._job, self._method, self._rendezvous, self._repeat = job, job.method, rendezvous, repeat
-        self._spec = parse_resource(job.cell.resource)
-        self._kind = self._spec.kind
-        self._verifying = job.method.verify and self._kind.hands_out_memory
-        self._fields: dict[str, Any] = {}
+        self._job, self._options, self._rendezvous, self._repeat = job, job.options, rendezvous, repeat
+        self._spec, self._kind = job.spec, job.spec.kind
+        self._verifying = job.options.verify and self._kind.hands_out_memory
+        self._settings: Values = {}
         self._notes: list[str] = []
         self._memory = Memory()
+        self._timing: Timing | None = None
+        self._latency: Latency | None = None
+        self._fidelity: Fidelity | None = None
+        self._estimated: Estimate | None = None
         self._first_blocks = np.zeros((0, 3), dtype=np.int64)
         self.phases = cell_phases()
 
@@ -86,163 +116,177 @@ class _Measurement:
         cell, device = self._job.cell, self._job.device
         with self.phases.phase(BUILD_TRACE):
             trace = cell.trace()
-            self._fields |= {"operations": len(trace) * cell.threads, "trace_digest": trace.digest()}
+            digest, demand = trace.digest(), demand_of(trace, cell.threads)
         self._notes += trace.warnings
-        self._memory = Memory(peak_live_bytes=trace.peak_live_bytes * cell.threads, exact=cell.threads == 1)
-        outcome: dict[str, Any]
+        self._memory = Memory(peak_live_bytes=demand.peak_live_bytes, exact=cell.threads == 1)
+        self._size_rule = self._kind.size_rule(self._spec.options, demand)
+        status: Status
+        reason, traits, verified = None, [], False
         try:
             device.activate()
-            demand = Demand(trace.largest_bytes, trace.peak_live_bytes * cell.threads)
-            self._fields["settings"] = self._spec.resolve(device, demand)
-            with self._course(trace) as course:
-                outcome = self._outcome(self._run(course))
-        except Unsupported as reason:
-            outcome = {"status": "unsupported", "reason": str(reason)}
+            self._settings = self._spec.resolve(device, demand)
+            traits = self._kind.traits(self._settings)
+            reason = self._count(self._run(self._plan(trace)))
+            status, verified = "out_of_memory" if reason else "ok", self._verifying
+        except Unsupported as error:
+            status, reason = "unsupported", str(error)
         except DoesNotFit as refusal:
-            asked = (
-                f": a request for {format_bytes(refusal.refused_bytes)} was refused" if refusal.refused_bytes else ""
-            )
-            outcome = {"status": "out_of_memory", "reason": f"out of memory while building the resource{asked}"}
+            asked = f": a request for {format_bytes(refusal.refused_bytes)} was refused" * bool(refusal.refused_bytes)
+            status, reason = "out_of_memory", f"out of memory while building the resource{asked}"
         except RunError as error:
-            outcome = {"status": "error", "reason": str(error), "time": None, "latency": None, "estimate": None}
-        return cell.result(**self._fields | outcome, memory=self._memory, notes=self._notes)
+            status, reason, self._timing, self._latency = "error", str(error), None, None
+        return cell.result(
+            status,
+            reason=reason,
+            operations=len(trace) * cell.threads,
+            trace_digest=digest,
+            settings=self._settings,
+            traits=traits,
+            time=self._timing,
+            memory=self._memory,
+            latency=self._latency,
+            estimate=self._estimated if status == "ok" else None,
+            fidelity=self._fidelity,
+            verified=verified,
+            notes=list(dict.fromkeys(self._notes)),
+        )
 
-    @contextmanager
-    def _course(self, trace: Trace) -> Iterator[Course]:
+    def _plan(self, trace: Trace) -> ReplayPlan:
         cell, device = self._job.cell, self._job.device
-        if device.simulated and (cell.touch or cell.busy):
+        if (cell.touch or cell.busy) and not device.has_driver:
             raise Unsupported("--touch and --busy need a GPU")
-        if device.simulated and trace.streams > 1:
-            self._notes.append("the trace's streams were folded into one")
         touch = cell.touch and self._kind.hands_out_memory
         if touch:  # a free on another stream could overtake the write
             trace = freeing_on_own_streams(trace)
         memset = driver_function("cuMemsetD2D8Async") if touch else 0
-        with device.streams(int(trace.stream.max()) + 1) as streams:
-            yield Course(trace, device, streams, self._method.driver, cell.threads, memset, cell.busy)
+        return ReplayPlan(trace, device, self._options.driver, cell.threads, memset, cell.busy)
 
     @contextmanager
-    def _built(self, course: Course, **watch: bool) -> Iterator[Built]:
+    def _built(self, plan: ReplayPlan, **watch: bool) -> Iterator[BuiltResource]:
         with ExitStack() as stack:
             with self.phases.phase(BUILD_RESOURCE):
-                subject = stack.enter_context(built(self._kind, self._fields["settings"], course, **watch))
-            yield subject
+                built = stack.enter_context(build_resource(self._kind, self._settings, plan, **watch))
+            if plan.trace.streams > 1 and not any(built.replayer.streams):
+                self._notes.append("the trace's streams were folded into one")
+            yield built
             with self.phases.phase(TEAR_DOWN):
                 stack.close()
 
-    def _run(self, course: Course) -> Failures:
-        failures = Failures(course)
-        profiling = self._method.profile
-        timed = not (course.device.simulated and self._kind.direct)
-        # A profile must show the resource alone, so it records only where that costs nothing a call.
-        watch = {"watch_device": not profiling or self._kind.best_fit_pool, "watch_inner": not profiling}
-        with self._built(course, **watch) as subject:
-            cold_ns, cold_s = self._first_pass(subject, course, failures)
-            rebuild = timed and subject.lease.slowed and not profiling
+    def _run(self, plan: ReplayPlan) -> Failures:
+        failures = Failures(plan)
+        profiling = self._options.profile
+        timed = not (plan.device.stand_in_call_ns and self._kind.direct)
+        # A profile must show the resource alone, so it records only where that costs nothing per call.
+        watch = {"watch_device": not profiling or self._size_rule == "best_fit", "watch_inner": not profiling}
+        with self._built(plan, **watch) as built:
+            cold_ns, cold_s = self._first_pass(built, plan, failures)
+            rebuild = timed and built.scope.slowed and not profiling
             if not timed:
                 self._notes.append("no time: on the simulated device it would be the stand-in's, not cudaMalloc's")
-                self._estimate(course, 0, self._first_timed_calls(course))
+                self._estimate(plan, 0, self._first_timed_calls(plan))
             elif not rebuild:
-                self._time(subject, course, failures, cold_ns, cold_s)
-            if self._verifying and not course.device.simulated:
-                verify.check_contents(subject.resource, course)
-        if self._verifying and subject.lease.ledger:
-            verify.check_returned(subject.lease.ledger, self._first_blocks)
+                self._time(built, plan, failures, cold_ns, cold_s)
+            if self._verifying and plan.device.has_driver:
+                verify.check_contents(built.resource, plan, built.replayer.streams)
+        if self._verifying and built.scope.ledger:
+            verify.check_returned(built.scope.ledger, self._first_blocks)
         elif self._verifying:
             self._notes.append("verify could not see whether memory went back to the device")
         if rebuild:
-            with self._built(course) as subject:
+            with self._built(plan) as built:
                 with self.phases.phase(WARM_UP):
                     started = time.perf_counter()
-                    cold_ns = subject.replayer.whole_pass()
-                    failures.note_pass(subject.replayer.failures)
-                self._time(subject, course, failures, cold_ns, time.perf_counter() - started)
-        self._fields["verified"] = self._verifying
+                    cold_ns = built.replayer.whole_pass()
+                    failures.note_pass(built.replayer.failures)
+                self._time(built, plan, failures, cold_ns, time.perf_counter() - started)
         return failures
 
-    def _first_pass(self, subject: Built, course: Course, failures: Failures) -> tuple[int, float]:
+    def _first_pass(self, built: BuiltResource, plan: ReplayPlan, failures: Failures) -> tuple[int, float]:
         """Gives the memory figures. Returns the timed part's nanoseconds, and the whole pass's seconds."""
-        replayer, trace, profiling = subject.replayer, course.trace, self._method.profile
+        replayer, trace, profiling = built.replayer, plan.trace, self._options.profile
         with self.phases.phase(MEASURE if profiling else WARM_UP), replayer.connected(), ExitStack() as around:
             started = time.perf_counter()
             replayer.set_up()
             if profiling:
                 self._rendezvous()
-                around.enter_context(kernels_in_flight(course))
+                around.enter_context(kernels_in_flight(plan, replayer.streams))
             with profiler_range(f"{self._spec.text} on {trace.name}") if profiling else nullcontext():
                 elapsed = replayer.run()
             seconds = time.perf_counter() - started
             failures.note_pass(replayer.failures)
-            placement = observe(subject, trace) if subject.lease.ledger else None
+            placement = observe(built, trace) if built.scope.ledger else None
             if placement:
                 self._first_blocks = placement.blocks
-            self._memory = memory_figures(self._kind, subject, trace, placement)
-            subject.lease.raise_fault()
+            self._memory = memory_figures(self._kind, self._size_rule, built, trace, placement)
+            if plan.threads == 1:
+                pointers = replayer.threads[0].pointers
+                self._fidelity = fidelity_of(self._spec, trace, pointers, self._memory.peak_reserved_bytes)
+            built.scope.raise_fault()
             if self._verifying:
                 verify.check_pointers(replayer, trace)
             replayer.clear()
         return elapsed, seconds
 
-    def _time(self, subject: Built, course: Course, failures: Failures, cold_ns: int, cold_s: float) -> None:
-        with self.phases.phase(MEASURE), closing(subject.resource.idle()) as idle:
-            baseline = Replayer(idle, replace(course, driver=subject.replayer.driver), idle=True)
+    def _time(self, built: BuiltResource, plan: ReplayPlan, failures: Failures, cold_ns: int, cold_s: float) -> None:
+        with self.phases.phase(MEASURE), closing(built.resource.idle()) as idle:
+            baseline = Replayer(idle, replace(plan, driver=built.replayer.driver), built.replayer.streams, idle=True)
             baseline.whole_pass()
-            if self._method.profile:
-                timing = timing_of(course, baseline, [cold_ns], [])
-                calls = [self._first_timed_calls(course)]
+            if self._options.profile:
+                timing = timing_of(plan, baseline, [cold_ns], [])
+                calls = [self._first_timed_calls(plan)]
             else:
-                wanted = min(int(self._method.budget_s / cold_s), MOST_TIMED_PASSES)
-                passes = TimedPasses(subject, baseline, failures, wanted)
+                wanted = min(int(self._options.budget / cold_s), MOST_TIMED_PASSES)
+                passes = TimedPasses(built, baseline, failures, wanted)
                 self._rendezvous()
-                with kernels_in_flight(course):
+                with kernels_in_flight(plan, built.replayer.streams):
                     try:
-                        self._repeat(passes, self._method.budget_s)
+                        self._repeat(passes, self._options.budget)
                     finally:
                         passes.disconnect()
-                    timing = timing_of(course, baseline, passes.samples, passes.baseline_samples)
+                    timing = timing_of(plan, baseline, passes.samples, passes.baseline_samples)
                     timing = timing.model_copy(update={"reference_ns": machine_speed(passes, timing)})
-                    if self._method.latency:
-                        latencies = subject.replayer.latency_pass(), baseline.latency_pass()
-                        failures.note_pass(subject.replayer.failures)
-                        self._fields["latency"] = summarise_latency(course.trace, *latencies)
+                    if self._options.latency:
+                        latencies = built.replayer.latency_pass(), baseline.latency_pass()
+                        failures.note_pass(built.replayer.failures)
+                        self._latency = summarise_latency(plan.trace, *latencies)
                 calls = passes.device_calls
             self.phases.count("timed passes", len(timing.samples_ns))
             if self._verifying:
-                verify.check_pointers(subject.replayer, course.trace)
-        self._keep_time(course, timing, calls, subject.build_ns, cold_ns)
+                verify.check_pointers(built.replayer, plan.trace)
+        self._keep_time(plan, timing, calls, built.build_ns, cold_ns)
 
     def _keep_time(
-        self, course: Course, timing: Timing, calls: list[NDArray[np.int64]], build_ns: int, cold_ns: int
+        self, plan: ReplayPlan, timing: Timing, calls: list[NDArray[np.int64]], build_ns: int, cold_ns: int
     ) -> None:
         typical = sorted(calls, key=len)[(len(calls) - 1) // 2]
-        stand_in_ns = len(typical) * _STAND_IN_CALL_NS if course.device.simulated else 0
+        stand_in_ns = len(typical) * plan.device.stand_in_call_ns
         if stand_in_ns and stand_in_ns > _STAND_IN_SHARE * timing.median_ns:
             self._notes.append("no time: a pass spends too much of it in the simulated device")
-            self._fields["latency"] = None
+            self._latency = None
             return
         cold = max(round(cold_ns - timing.baseline_ns), 0)
-        self._fields["time"] = timing.model_copy(update={"build_ns": build_ns, "cold_ns": cold})
-        self._estimate(course, max(timing.median_ns, 0), typical)
+        self._timing = timing.model_copy(update={"build_ns": build_ns, "cold_ns": cold})
+        self._estimate(plan, max(timing.median_ns, 0), typical)
 
-    def _first_timed_calls(self, course: Course) -> NDArray[np.int64]:
+    def _first_timed_calls(self, plan: ReplayPlan) -> NDArray[np.int64]:
         """The sizes of the device calls in the timed part of pass 1."""
-        return self._first_blocks[self._first_blocks[:, 0] >= course.trace.timed_from, 2]
+        return self._first_blocks[self._first_blocks[:, 0] >= plan.trace.timed_from, 2]
 
-    def _estimate(self, course: Course, host_ns: float, steady_calls: NDArray[np.int64]) -> None:
+    def _estimate(self, plan: ReplayPlan, host_ns: float, steady_calls: NDArray[np.int64]) -> None:
         profile = self._job.device_profile
-        if profile and course.threads == 1 and len(self._first_blocks):
+        if profile and plan.threads == 1 and len(self._first_blocks):
             first_calls = self._first_blocks[:, 2]
-            self._fields["estimate"] = estimate_time(profile, self._kind, course, host_ns, steady_calls, first_calls)
+            self._estimated = estimate_time(profile, self._kind, plan, host_ns, steady_calls, first_calls)
 
-    def _outcome(self, failures: Failures) -> dict[str, Any]:
+    def _count(self, failures: Failures) -> str | None:
+        """Adds the failures to the memory figures. Returns the reason to report, if there were any."""
         first = failures.first
         counts = {"failed_allocations": failures.in_first_failing_pass, "failed_in_all_passes": failures.total}
         self._memory = self._memory.model_copy(update=counts | {"first_failure": first})
         if first is None:
-            return {"status": "ok"}
+            return None
         in_pass = f" of pass {first.pass_number}" if first.pass_number > 1 else ""
-        reason = (
+        return (
             f"{counted(failures.in_first_failing_pass, 'allocation')} failed, "
             f"the first at event {first.event}{in_pass} ({format_bytes(first.size_bytes)})"
         )
-        return {"status": "out_of_memory", "reason": reason, "estimate": None}

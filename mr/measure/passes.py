@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from ..results.model import Failure
 from ..results.timing import Timing, summarise
 from ._loop import reference_ns
-from .built import Built
-from .replayer import Course, Replayer
+from .built_resource import BuiltResource
+from .replayer import Replayer, ReplayPlan
 
 FEWEST_PASSES = 3
 """In all, the first included. It is also the most that a cell slower than its budget gets."""
@@ -25,8 +25,8 @@ _REFERENCE_TRIES = 3
 class Failures:
     """Failed allocations, over all of a cell's passes."""
 
-    def __init__(self, course: Course) -> None:
-        self._sizes = course.trace.size
+    def __init__(self, plan: ReplayPlan) -> None:
+        self._sizes = plan.trace.size
         self.passes = self.total = self.in_first_failing_pass = 0
         self.first: Failure | None = None
 
@@ -42,8 +42,8 @@ class Failures:
 class TimedPasses:
     """A pass is `prepare`, `run`, `finish`: apart, so that another harness can put its clock around `run`."""
 
-    def __init__(self, subject: Built, baseline: Replayer, failures: Failures, wanted: int) -> None:
-        self._subject, self._baseline, self._failures = subject, baseline, failures
+    def __init__(self, built: BuiltResource, baseline: Replayer, failures: Failures, wanted: int) -> None:
+        self._built, self._baseline, self._failures = built, baseline, failures
         self._connection = ExitStack()
         self.wanted = wanted
         """How many passes the budget is likely to hold."""
@@ -55,18 +55,18 @@ class TimedPasses:
         """For each pass, the sizes of the device calls that it made, if those are recorded."""
 
     def prepare(self) -> None:
-        self._connection.enter_context(self._subject.replayer.connected())
-        self._subject.replayer.set_up()
+        self._connection.enter_context(self._built.replayer.connected())
+        self._built.replayer.set_up()
         self._take_device_calls()
 
     def run(self) -> None:
-        self.samples.append(self._subject.replayer.run())
+        self.samples.append(self._built.replayer.run())
 
     def finish(self) -> None:
         self.references.append(min(reference_ns() for _ in range(_REFERENCE_TRIES)))
         self.device_calls.append(self._take_device_calls())
-        self._failures.note_pass(self._subject.replayer.failures)
-        self._subject.replayer.clear()
+        self._failures.note_pass(self._built.replayer.failures)
+        self._built.replayer.clear()
         self.disconnect()
         self.baseline_samples.append(self._baseline.whole_pass())
 
@@ -74,7 +74,7 @@ class TimedPasses:
         self._connection.close()
 
     def _take_device_calls(self) -> NDArray[np.int64]:
-        ledger = self._subject.lease.ledger
+        ledger = self._built.scope.ledger
         return ledger.take_entries()[:, 2] if ledger else np.zeros(0, dtype=np.int64)
 
 
@@ -101,7 +101,7 @@ def repeat_within_budget(passes: TimedPasses, budget_s: float) -> None:
         took = time.perf_counter() - started
 
 
-def timing_of(course: Course, baseline: Replayer, samples: list[int], baseline_samples: list[int]) -> Timing:
+def timing_of(plan: ReplayPlan, baseline: Replayer, samples: list[int], baseline_samples: list[int]) -> Timing:
     more = [baseline.whole_pass() for _ in range(_FEWEST_BASELINES - len(baseline_samples))]
-    operations = (len(course.trace) - course.trace.timed_from) * course.threads
+    operations = (len(plan.trace) - plan.trace.timed_from) * plan.threads
     return summarise(baseline.driver, operations, samples, baseline_samples + more)

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..devices.ledger import BEFORE_THE_TRACE
-from ..resources.base import Kind
+from ..resources.kind import Kind, SizeRule
 from ..results.model import Memory
 from ..trace.model import ALLOCATE, Trace
 from ..units import ALIGNMENT, align_up
 from . import _placement
-from .built import Built
+from .built_resource import BuiltResource
 
 Log = NDArray[np.int64]
 """Rows of event, address and size, in order. A release has a negative size."""
@@ -33,6 +33,7 @@ class Placement:
     """Given to the program."""
     pool: Log
     """Given out by the pool: the same as `requests`, unless bins stand between."""
+    has_bins: bool
     refused_bytes: int
     """What the pool was asked for when the replay stopped at a failure, else 0."""
 
@@ -44,43 +45,47 @@ class Placement:
         return _placement.sizes_with_same_placement(self.pool, base, size, self.refused_bytes)
 
 
-def observe(subject: Built, trace: Trace) -> Placement:
+def observe(built: BuiltResource, trace: Trace) -> Placement:
     """Call it after a first pass and before its leftovers are freed. It needs a device ledger."""
-    lease, lanes = subject.lease, subject.replayer.lanes
-    assert lease.ledger is not None
-    end = lanes[0].position()
-    requests = np.concatenate([handed_out(trace, lane.pointers, end) for lane in lanes])
+    scope, threads = built.scope, built.replayer.threads
+    assert scope.ledger is not None
+    end = threads[0].position()
+    requests = np.concatenate([handed_out(trace, thread.pointers, end) for thread in threads])
     refused = 0
-    if end < len(trace) and subject.replayer.failures:
+    if end < len(trace) and built.replayer.failures:
         asked = align_up(int(trace.size[end]))
-        refused = lease.inner_ledger.last_refused_bytes if lease.inner_ledger else asked
-    pool = lease.inner_ledger.take_entries() if lease.inner_ledger else requests
-    return Placement(lease.ledger.take_entries(), requests, pool, refused)
+        refused = scope.inner_ledger.last_refused_bytes if scope.inner_ledger else asked
+    pool = scope.inner_ledger.take_entries() if scope.inner_ledger else requests
+    return Placement(scope.ledger.take_entries(), requests, pool, scope.inner_ledger is not None, refused)
 
 
-def memory_figures(kind: Kind, subject: Built, trace: Trace, placement: Placement | None) -> Memory:
-    threads = len(subject.replayer.lanes)
+def memory_figures(
+    kind: Kind, rule: SizeRule, built: BuiltResource, trace: Trace, placement: Placement | None
+) -> Memory:
+    threads = len(built.replayer.threads)
     known = Memory(peak_live_bytes=trace.peak_live_bytes * threads, exact=threads == 1)
-    ledger, inner = subject.lease.ledger, subject.lease.inner_ledger
+    ledger, inner = built.scope.ledger, built.scope.inner_ledger
     if ledger is None or placement is None:
-        return known.model_copy(update=subject.resource.footprint()._asdict())
+        return known.model_copy(update=built.resource.footprint()._asdict())
     high_water = _high_water(placement, threads)
     depends = False
     if high_water is not None and not kind.direct:
         depends = ledger.peak_bytes - high_water < trace.largest_bytes
         # Bins that were not watched hide what the pool was asked for; the scan then finds no best fit.
-        if kind.best_fit_pool and threads == 1 and (sizes := placement.same_for_sizes()):
+        if rule == "best_fit" and threads == 1 and (sizes := placement.same_for_sizes()):
             depends |= sizes[1] is not None
-    figures = {
-        "peak_reserved_bytes": ledger.peak_bytes,
-        "high_water_bytes": ledger.peak_bytes if kind.direct else high_water,
-        "peak_upstream_bytes": inner.peak_bytes if inner else None,
-        "device_calls": ledger.grants,
-        "device_refusals": ledger.refusals,
-        "high_water_depends_on_size": depends,
-        "lower_bound": kind.direct,
-    }
-    return known.model_copy(update=figures)
+    return Memory(
+        peak_live_bytes=known.peak_live_bytes,
+        exact=known.exact,
+        peak_reserved_bytes=ledger.peak_bytes,
+        high_water_bytes=ledger.peak_bytes if kind.direct else high_water,
+        peak_upstream_bytes=inner.peak_bytes if inner else None,
+        device_calls=ledger.grants,
+        device_refusals=ledger.refusals,
+        high_water_depends_on_size=depends,
+        lower_bound=kind.direct,
+        never_grew=bool((placement.blocks[:, 0] == BEFORE_THE_TRACE).all()),
+    )
 
 
 def _high_water(placement: Placement, threads: int) -> int | None:

@@ -16,8 +16,8 @@ _LAUNCHED_TASKS = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 """Where Open MPI, MPICH and srun say how many processes they started, the innermost launcher first."""
 
 
-class Team:
-    """One process. It also shows what a team does."""
+class Ranks:
+    """One process by itself. `MpiRanks` does the same for many."""
 
     rank = local_rank = 0
     size = 1
@@ -67,7 +67,7 @@ def _refuse_stray_rank() -> None:
         )
 
 
-class MpiTeam(Team):
+class MpiRanks(Ranks):
     def __init__(self) -> None:
         try:
             from mpi4py import MPI

@@ -1,4 +1,4 @@
-// The native driver's inner loop. It is a header so that C++ exceptions are caught once, not once a call.
+// The native driver's inner loop. It is a header so that C++ exceptions are caught once, not once per call.
 #pragma once
 
 #include <algorithm>
@@ -90,7 +90,7 @@ struct Loop {
 
 // Whether an event allocates or frees is random, so a branch on it is mispredicted about one time in three,
 // which costs more than all the rest of the loop. Each pattern of `group` events therefore has straight-line
-// code of its own, and the processor guesses once a group. Longer groups would crowd the instruction cache.
+// code of its own, and the processor guesses once per group. Longer groups would crowd the instruction cache.
 constexpr int group = 4;
 
 template <bool frees, bool many_streams>

@@ -6,17 +6,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..errors import InputError, MrbenchError
+from ..measure_options import MeasureOptions
 from ..results.base import Environment
 from ..results.merge import across_ranks, add_repetition
 from ..results.model import Method, Result, Results
 from ..results.phases import Phase, combine_trees
-from .isolation import Workers
-from .measurement import Job, cell_phases, measure
+from .measurement import Job, cell_phases, cell_workers, measure, measure_in_worker
 from .phases import Phases
-from .ranks import Team
+from .ranks import Ranks
+from .workers import Workers
 
-DEFAULT_TIMEOUT_S = 1800.0
-"""The slowest default cell takes a minute or two; threads and long traces multiply that."""
 Key = tuple[object, ...]
 
 
@@ -43,12 +42,8 @@ class Interrupted(KeyboardInterrupt):
 class Sweep:
     jobs: Sequence[Job]
     environment: Environment
-    method: Method
-    repetitions: int = 1
-    timeout_s: float = DEFAULT_TIMEOUT_S
-    team: Team = field(default_factory=Team)
-    split: bool = False
-    """Ranks share out the cells, instead of all running each."""
+    options: MeasureOptions
+    ranks: Ranks = field(default_factory=Ranks)
     progress: Progress = lambda step: None
     save: Callable[[Results], None] = lambda results: None
     """Called on rank 0 after every cell."""
@@ -56,21 +51,21 @@ class Sweep:
     done: dict[Key, Result] = field(default_factory=dict)
 
     def run(self) -> Results:
-        self._devices = self.team.share(self.environment.device)
+        self._devices = self.ranks.share(self.environment.device)
         self.phases.add(cell_phases().tree())
-        self._total, self._finished = len(self.jobs) * self.repetitions, 0
+        self._total, self._finished = len(self.jobs) * self.options.repetitions, 0
         try:
             # Repetitions are the outer loop, so that drift hits all cells alike.
-            for repetition in range(self.repetitions):
+            for repetition in range(self.options.repetitions):
                 due = [job for job in self.jobs if self._is_due(job, repetition)]
                 self._total -= len(self.jobs) - len(due)
-                with closing(Workers(self.timeout_s)) as workers:
-                    (self._run_split if self.split else self._run_together)(due, workers)
+                with closing(cell_workers(self.options.timeout)) as workers:
+                    (self._run_split if self.options.mpi_split else self._run_together)(due, workers)
         except KeyboardInterrupt:
             raise Interrupted(self._document(complete=False)) from None
-        trees = self.team.share(self.phases.tree())
+        trees = self.ranks.share(self.phases.tree())
         results = self._document(complete=True, phases=combine_trees(trees) if len(trees) > 1 else trees[0])
-        self.team.agree(lambda: self._save(results))
+        self.ranks.agree(lambda: self._save(results))
         return results
 
     def _is_due(self, job: Job, repetition: int) -> bool:
@@ -81,20 +76,20 @@ class Sweep:
     def _run_together(self, jobs: list[Job], workers: Workers) -> None:
         for job in jobs:
             self._announce(job)
-            self.team.barrier()
-            results = self.team.share(self.team.agree(lambda: self._measure_in_step(job, workers)))  # noqa: B023
-            self._keep(across_ranks(results, self._devices) if self.team.size > 1 else results[0])
-            self.team.agree(lambda: self._save(self._document(complete=False)))
+            self.ranks.barrier()
+            results = self.ranks.share(self.ranks.agree(lambda: self._measure_in_step(job, workers)))  # noqa: B023
+            self._keep(across_ranks(results, self._devices) if self.ranks.size > 1 else results[0])
+            self.ranks.agree(lambda: self._save(self._document(complete=False)))
 
     def _measure_in_step(self, job: Job, workers: Workers) -> Result:
-        """Every rank meets the others once a cell: before its timed passes or, if it has none, afterwards."""
+        """Every rank meets the others once per cell: before its timed passes or, if it has none, afterwards."""
         met = False
 
         def meet() -> None:
             nonlocal met
             if not met:
                 met = True
-                self.team.barrier()
+                self.ranks.barrier()
 
         try:
             result = self._measure(job, workers, meet)
@@ -105,19 +100,19 @@ class Sweep:
         return result
 
     def _run_split(self, jobs: list[Job], workers: Workers) -> None:
-        self._busy_ranks = self.team.size - 1
-        self.team.agree(lambda: self._run_share(jobs[self.team.rank :: self.team.size], workers))
-        self.done = self.team.share(self.done if self.team.rank == 0 else {})[0]
+        self._busy_ranks = self.ranks.size - 1
+        self.ranks.agree(lambda: self._run_share(jobs[self.ranks.rank :: self.ranks.size], workers))
+        self.done = self.ranks.share(self.done if self.ranks.rank == 0 else {})[0]
 
     def _run_share(self, jobs: list[Job], workers: Workers) -> None:
-        team = self.team
+        ranks = self.ranks
         try:
             for job in jobs:
                 self._announce(job)
                 result = self._measure(job, workers, lambda: None)
-                result = across_ranks([result], [self.environment.device], first_rank=team.rank)
-                if team.rank:
-                    team.post(result)
+                result = across_ranks([result], [self.environment.device], first_rank=ranks.rank)
+                if ranks.rank:
+                    ranks.post(result)
                 else:
                     self._keep(result)
                     self._take_posted(wait=False)
@@ -128,13 +123,13 @@ class Sweep:
         self._end_share()
 
     def _end_share(self) -> None:
-        if self.team.rank:
-            self.team.post("finished")
+        if self.ranks.rank:
+            self.ranks.post("finished")
         else:
             self._take_posted(wait=True)
 
     def _take_posted(self, wait: bool) -> None:
-        while self._busy_ranks and (posted := self.team.collect(wait)) is not None:
+        while self._busy_ranks and (posted := self.ranks.collect(wait)) is not None:
             if isinstance(posted, Result):
                 self._keep(posted)
                 with suppress(InputError):  # the others must still be heard; the final save reports it
@@ -143,7 +138,7 @@ class Sweep:
                 self._busy_ranks -= 1
 
     def _measure(self, job: Job, workers: Workers, rendezvous: Callable[[], None]) -> Result:
-        result, tree = measure(job, rendezvous) if self.method.profile else workers.measure(job, rendezvous)
+        result, tree = measure(job, rendezvous) if self.options.profile else measure_in_worker(workers, job, rendezvous)
         self.phases.add(tree)
         return result
 
@@ -156,13 +151,12 @@ class Sweep:
         self._finished += 1
 
     def _save(self, results: Results) -> None:
-        if self.team.rank == 0:
+        if self.ranks.rank == 0:
             self.save(results)
 
     def _document(self, complete: bool, phases: Phase | None = None) -> Results:
         # A resumed file may hold cells that this sweep does not ask for. They are kept, at the end.
         order = dict.fromkeys([*(job.cell.key for job in self.jobs), *self.done])
         results = [self.done[key] for key in order if key in self.done]
-        return Results(
-            environment=self.environment, method=self.method, complete=complete, results=results, phases=phases
-        )
+        method = Method(**self.options.saved())
+        return Results(environment=self.environment, method=method, complete=complete, results=results, phases=phases)

@@ -1,23 +1,24 @@
 """`--verify`: whether an allocator keeps the rules that every allocator must."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..devices.ledger import BEFORE_THE_TRACE, Ledger
-from ..errors import RunError
-from ..resources.base import Resource, Unsupported
+from ..errors import RunError, Unsupported
+from ..resources.base import Resource
 from ..trace.model import Trace
 from ..units import ALIGNMENT, counted, format_bytes
 from . import _placement
 from .placement import Log, handed_out
-from .replayer import Course, Replayer
+from .replayer import Replayer, ReplayPlan
 
 
 def check_pointers(replayer: Replayer, trace: Trace) -> None:
     """Of the latest pass. Threads share no order of events, so each is checked alone."""
-    for lane in replayer.lanes:
-        log = handed_out(trace, lane.pointers, len(trace), step=1)
+    for thread in replayer.threads:
+        log = handed_out(trace, thread.pointers, len(trace), step=1)
         misaligned = np.flatnonzero(log[:, 1] % ALIGNMENT)
         if len(misaligned):
             event, address, _ = log[misaligned[0]].tolist()
@@ -41,15 +42,15 @@ def check_returned(ledger: Ledger, first_pass: Log) -> None:
 class _Patterned(Resource):
     """Fills each block with a byte of its own, and checks that it is still there at the free."""
 
-    def __init__(self, inner: Resource, course: Course) -> None:
+    def __init__(self, inner: Resource, plan: ReplayPlan) -> None:
         try:
             import cupy
         except ImportError:
             raise Unsupported("on a GPU, --verify needs CuPy to write its patterns") from None
-        self._cuda, self._inner, self._device = cupy.cuda, inner, course.device
+        self._cuda, self._inner, self._device = cupy.cuda, inner, plan.device
         self._made = 0
         self._fills: dict[int, tuple[int, int]] = {}
-        self._born = course.trace.born
+        self._born = plan.trace.born
 
     def allocate(self, size: int, stream: int) -> int:
         number, self._made = self._made, self._made + 1
@@ -77,7 +78,7 @@ class _Patterned(Resource):
         return self._cuda.MemoryPointer(self._cuda.UnownedMemory(pointer, size, None, self._device.index), 0)
 
 
-def check_contents(resource: Resource, course: Course) -> None:
+def check_contents(resource: Resource, plan: ReplayPlan, streams: Sequence[int]) -> None:
     """One more pass, on a GPU."""
-    alone = Course(course.trace, course.device, course.streams)
-    Replayer(_Patterned(resource, alone), alone).whole_pass()
+    alone = ReplayPlan(plan.trace, plan.device)
+    Replayer(_Patterned(resource, alone), alone, streams).whole_pass()

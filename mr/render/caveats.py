@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..results.base import Environment
+from ..results.fidelity import Fidelity
 from ..results.labels import cell_label, varying
 from ..results.model import Result, Results
 from ..results.timing import speed_drift
 from ..units import counted
+from .page import listing
 
 _MOST_NAMED_CELLS = 3
 _NOTABLE_DRIFT = 1.25
@@ -21,67 +23,95 @@ HARNESS_NOTES = {
 def device_caveat(environment: Environment) -> str:
     if not environment.device.simulated:
         return HARNESS_NOTES.get(environment.harness, "")
-    events = "with this machine's CUDA event calls" if environment.driver else "without CUDA's event calls"
+    events = "with this machine's CUDA event calls" if environment.driver else "without what CUDA's calls cost"
+    return f"no GPU was measured: the allocators are real, but times are host-side bookkeeping only, {events}"
+
+
+def uses_python_build(results: Sequence[Result]) -> bool:
+    return any("python_build" in result.traits and result.time for result in results)
+
+
+def match_sentence(fidelity: Fidelity) -> str:
+    error = fidelity.peak_error
+    peak = (
+        ""
+        if error is None
+        else ", peak reserved " + (f"{error:+.1%}" if abs(error) >= 0.0005 else "within 0.05%" if error else "exact")
+    )
+    verdict = "matches the recording" if fidelity.good else "is a poor match for the recording"
     return (
-        "no GPU was measured. On the simulated device the allocators are RMM's own, so placement, memory and "
-        f"out-of-memory are real for one stream. Times are host-side bookkeeping only, {events}"
+        f"a replay on {fidelity.resource} {verdict}: {fidelity.addresses_matched:,} of {fidelity.addresses:,} "
+        f"addresses{peak}"
     )
 
 
-def uses_python_pool(results: Sequence[Result]) -> bool:
-    return any(result.kind in ("pool", "binning") and result.time for result in results)
+def _marks(results: Sequence[Result]) -> str:
+    times = [result.time for result in results if result.time and result.status == "ok"]
+    memory = [result.memory for result in results]
+    meanings = {
+        "~ is a noisy time": any(time.noisy for time in times),
+        "'in noise' cannot be told from the baseline": any(time.within_noise for time in times),
+        "'no time' would have been the simulated device's": any(r.status == "ok" and not r.time for r in results),
+        "≥ is a lower bound": any(each.lower_bound for each in memory),
+        "* depends on the pool's size (see `mrbench fit`)": any(map(depends_on_size, results)),
+        "≈ varies with the threads' order, and ≤ is reached only if they peak together": any(
+            not m.exact for m in memory
+        ),
+    }
+    return "; ".join(text for text, holds in meanings.items() if holds)
+
+
+def depends_on_size(result: Result) -> bool:
+    return result.memory.high_water_depends_on_size and "on_demand" not in result.traits
 
 
 def caveats(document: Results) -> list[str]:
+    """The most important first."""
     results, environment = document.results, document.environment
     times = [result.time for result in results if result.time]
-    memory = [result.memory for result in results]
-    profiled = bool(document.method and document.method.profile)
     drift = speed_drift(times)
+    slow_build = uses_python_build(results) and environment.harness != "google-benchmark"
     conditions = {
         "the sweep did not finish; --resume continues it": not document.complete,
         device_caveat(environment): True,
         HARNESS_NOTES.get(environment.harness, ""): True,
-        "pool times are those of RMM's Python build, which is several times slower than the same pool in "
-        "librmm. Binning sends requests above its largest bin to that pool": uses_python_pool(results)
-        and environment.harness != "google-benchmark",
-        f"the machine's own speed differed by up to {drift:.1f}x between cells, so a ratio below that may be drift; "
-        "more --repetitions help": drift > _NOTABLE_DRIFT,
-        "fixed_size, and bins with blocks=, are built by RMM's Python wheel too, and slowed in the same way": any(
-            r.time and (r.kind == "fixed_size" or "blocks=" in r.resource) for r in results
-        ),
-        "this is one cold pass, with no warm-up": profiled,
-        "~ marks a noisy time: raise --budget, add --repetitions, or quieten the machine": any(t.noisy for t in times),
-        "'in noise' cannot be told from the baseline, and enters no ratio; a longer trace may resolve it": any(
-            time.within_noise for time in times
-        ),
-        "the drivers differ, so ratios between native and python rows are rough": len({t.driver for t in times}) > 1,
-        "a Python caller pays the call path on top of the net time": any(t.driver == "python" for t in times),
-        "≥ is a lower bound: the driver rounds requests up": any(m.lower_bound for m in memory),
-        "* depends on the pool's size and is not what the trace needs; `mrbench fit` finds that": any(
-            m.high_water_depends_on_size for m in memory
-        ),
-        "with several threads, time is the wall clock over all their operations, memory (≈) is inexact, and "
-        "peak live (≤) is reached only if they all peak together": any(not m.exact for m in memory),
+        "; ".join(_own_notes(results)): True,
+        _marks(results): True,
+        "this is one cold pass, with no warm-up": bool(document.method and dict(document.method)["profile"]),
         "the estimate is worked out from a device profile and was not measured": any(r.estimate for r in results),
+        "the drivers differ, so ratios between native and python rows are rough": len({t.driver for t in times}) > 1,
+        "the pool and fixed-size blocks of RMM's Python build are several times slower than in librmm": slow_build,
+        f"the machine's own speed differed by up to {drift:.1f}x between benchmarks, so a ratio below that may be "
+        "drift; more --repetitions help": drift > _NOTABLE_DRIFT,
+        "for less noise, raise --budget, add --repetitions, or quieten the machine": any(t.noisy for t in times),
+        "a Python caller pays the call path on top of the net time": any(t.driver == "python" for t in times),
+        "with several threads, time is the wall clock over all their operations": any(
+            not r.memory.exact for r in results
+        ),
         "share of job is the allocator's time here over the recorded program's whole time": any(
             result.share_of_job for result in results
         ),
-        "every cell that ran passed --verify": any(r.verified for r in results)
-        and all(result.status != "error" for result in results),
+        "reserved is left out where it is only the size that the pool started with": any(map(only_preset, results)),
     }
-    return [text for text, holds in conditions.items() if holds and text] + _own_notes(results)
+    return [text for text, holds in conditions.items() if holds and text]
+
+
+def only_preset(result: Result) -> bool:
+    return result.memory.never_grew and "preset_size" in result.traits
 
 
 def _own_notes(results: Sequence[Result]) -> list[str]:
     """A note that is not about every resource names those that it is about."""
+    ran = [result for result in results if result.status != "unsupported"]
     resources: dict[str, dict[str, None]] = defaultdict(dict)
-    for result in results:
+    for result in ran:
         for note in result.notes:
-            resources[note][result.resource] = None
-    everyone = {result.resource for result in results}
+            if not note.startswith("no time"):  # the table's marks say so
+                resources[note][result.resource] = None
+    everyone = {result.resource for result in ran}
     return [
-        note if len(names) == len(everyone) else f"for {', '.join(names)}, {note}" for note, names in resources.items()
+        note if len(names) == len(everyone) else f"for {listing(list(names))}, {note}"
+        for note, names in resources.items()
     ]
 
 
@@ -95,7 +125,8 @@ def problems(results: Sequence[Result]) -> list[str]:
             key = result.resource, result.status.replace("_", " "), f"{rank}{result.reason}"
             cells[key].append(cell_label(result.workload, result.params, names))
     return [
-        f"{resource} on {'; '.join(labels) if len(labels) <= _MOST_NAMED_CELLS else counted(len(labels), 'cell')}: "
+        f"{resource} on "
+        f"{'; '.join(labels) if len(labels) <= _MOST_NAMED_CELLS else counted(len(labels), 'benchmark')}: "
         f"{status}: {reason}."
         for (resource, status, reason), labels in cells.items()
     ]

@@ -20,12 +20,14 @@ def comparison_page(comparison: Comparison) -> Page:
 
     def identify(cell: CellChange) -> dict[str, str | Number]:
         values = " x ".join(value_text(name, cell.params[name]) for name in axes if name in cell.params)
-        return {"Cell": cell.label if several_workloads else values, "Resource": cell.resource}
+        return {"Benchmark": cell.label if several_workloads else values, "Resource": cell.resource}
 
     if cells and not several_workloads:
-        page.append(Text(f"Cells: {cells[0].workload}, by {' x '.join(axes)}" if axes else f"Cell: {cells[0].label}"))
+        page.append(
+            Text(f"Benchmarks: {cells[0].workload}, by {' x '.join(axes)}" if axes else f"Benchmark: {cells[0].label}")
+        )
     if timed := [identify(cell) | _time(cell) for cell in cells if cell.time]:
-        page += [Heading("Time an operation"), table_of(timed)]
+        page += [Heading("Time per operation"), table_of(timed)]
     if sized := [identify(cell) | _memory(cell) for cell in cells if cell.memory or cell.old_status != cell.new_status]:
         page += [Heading("Memory"), table_of(sized)]
     page += [Text(f"Missing from the new results: {name}") for name in comparison.missing]
@@ -35,7 +37,9 @@ def comparison_page(comparison: Comparison) -> Page:
         page += [Text(f"FAILED: {cell.resource} on {cell.label}: {why}", "strong") for why in cell.gate_failures]
     untold = comparison.fail_time is not None and not any(cell.time and cell.time.interval for cell in cells)
     if untold:
-        page.append(Text("The time gate cannot tell: no cell has enough repetitions with a usable time.", "strong"))
+        page.append(
+            Text("The time gate cannot tell: no benchmark has enough repetitions with a usable time.", "strong")
+        )
     if comparison.passed and (comparison.fail_memory is not None or (comparison.fail_time is not None and not untold)):
         page.append(Text("No gate failed.", "strong"))
     intervals = (

@@ -39,11 +39,11 @@ def profile_page(profile: DeviceProfile) -> Page:
     page: Page = [Heading(f"Device: {profile.environment}"), table_of([dict(row) for row in costs])]
     checks: list[dict[str, str | Number]] = [
         {
-            "Cell": check.cell,
+            "Benchmark": check.cell,
             "Measured": duration(check.measured_ns_per_op),
             "Estimate": duration(check.estimated_ns_per_op),
             "Error": Number(f"{check.error:+.0%}", check.error),
         }
         for check in profile.checks
     ]
-    return [*page, Heading("On cells that were not used to fit it"), table_of(checks)] if checks else page
+    return [*page, Heading("On benchmarks that were not used to fit it"), table_of(checks)] if checks else page

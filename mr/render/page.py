@@ -1,22 +1,33 @@
 """A document as headings, sentences and tables, before it becomes terminal text, Markdown or HTML."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from ..units import format_bytes, format_ns
+from ..units import GIB, KIB, MIB, TIB, counted, format_bytes, format_ns, three_digits
 
 MISSING = "-"
+MOST_NOTES = 3
+"""Without --verbose."""
+_UNITS: dict[str, dict[str, float]] = {
+    "bytes": {"B": 1, "KiB": KIB, "MiB": MIB, "GiB": GIB, "TiB": TIB},
+    "time": {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9},
+}
+_WIDEST_FIGURE = 1e6
 
 
 @dataclass(frozen=True)
 class Heading:
     text: str
+    detail: bool = False
 
 
 @dataclass(frozen=True)
 class Text:
     text: str
     tone: Literal["plain", "strong", "note"] = "plain"
+    detail: bool = False
+    """Shown on a terminal only with --verbose."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,7 @@ class Code:
     """To be copied, so never wrapped."""
 
     text: str
+    detail: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,9 @@ class Number:
     text: str
     value: float | None
     """What it sorts by."""
+    quantity: Literal["bytes", "time"] | None = None
+    """A table then writes it in its column's unit."""
+    mark: str = ""
 
 
 @dataclass(frozen=True)
@@ -39,6 +54,7 @@ class Table:
     rows: list[list[str | Number]]
     spare: frozenset[str] = field(default_factory=frozenset)
     """Columns that a narrow terminal does without."""
+    detail: bool = False
 
     def is_numeric(self, column: int) -> bool:
         return any(isinstance(row[column], Number) for row in self.rows)
@@ -47,10 +63,55 @@ class Table:
 Page = list[Heading | Text | Code | Table]
 
 
-def table_of(rows: list[dict[str, str | Number]], spare: tuple[str, ...] = ()) -> Table:
-    """Leaves out the columns that are empty in every row."""
-    columns = [name for name in rows[0] if any(text_of(row[name]) not in ("", MISSING) for row in rows)]
-    return Table(columns, [[row[name] for name in columns] for row in rows], frozenset(spare))
+Row = dict[str, str | Number]
+
+
+def table_of(rows: Sequence[Row], spare: tuple[str, ...] = (), *, detail: bool = False) -> Table:
+    """Leaves out the columns that are empty in every row, and gives each of the others one unit."""
+    names = [name for name in rows[0] if any(text_of(row[name]) not in ("", MISSING) for row in rows)]
+    columns = [_in_one_unit(name, [row[name] for row in rows]) for name in names]
+    titles = {name: title for name, (title, _) in zip(names, columns, strict=True)}
+    cells = [list(row) for row in zip(*(column for _, column in columns), strict=True)]
+    return Table(list(titles.values()), cells, frozenset(titles.get(name, name) for name in spare), detail)
+
+
+def _in_one_unit(name: str, cells: list[str | Number]) -> tuple[str, list[str | Number]]:
+    numbers = [cell for cell in cells if isinstance(cell, Number) and cell.value is not None]
+    quantities = {cell.quantity for cell in numbers}
+    if len(quantities) != 1 or (quantity := quantities.pop()) is None:
+        return name, cells
+    sizes = [abs(cell.value) for cell in numbers if cell.value] or [1]
+    units = list(_UNITS[quantity].items())
+    # The largest unit that leaves the least figure above 1. Sizes stay in MiB, as GPU tools give them, while they can.
+    unit = max((i for i, (n, each) in enumerate(units) if each <= min(sizes) and n not in ("GiB", "TiB")), default=0)
+    while unit + 1 < len(units) and max(sizes) / units[unit][1] >= _WIDEST_FIGURE:
+        unit += 1
+
+    def written(cell: str | Number) -> str | Number:
+        if isinstance(cell, str) or cell.value is None:
+            return cell
+        value = cell.value / units[unit][1]
+        whole = quantity == "bytes" and value.is_integer()
+        return replace(
+            cell, text=cell.mark + (f"{value:,.0f}" if whole else "<0.01" if 0 < value < 0.005 else three_digits(value))
+        )
+
+    return f"{name} ({units[unit][0]})".strip(), list(map(written, cells))
+
+
+def brief(page: Page) -> Page:
+    """What a terminal shows without --verbose."""
+    shown: Page = []
+    notes_seen = hidden = 0
+    for block in page:
+        is_note = isinstance(block, Text) and block.tone == "note"
+        notes_seen += is_note and not block.detail
+        if block.detail or (is_note and notes_seen > MOST_NOTES):
+            hidden += is_note
+        else:
+            shown.append(block)
+    more = f"{counted(hidden, 'more note')} and details" if hidden else "more details"
+    return shown + [Text(f"Add --verbose for {more}.")] * (len(shown) < len(page))
 
 
 def text_of(cell: str | Number) -> str:
@@ -62,12 +123,12 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def size(value: int | None, before: str = "", after: str = "") -> Number:
-    return Number(MISSING if value is None else f"{before}{format_bytes(value)}{after}", value)
+def size(value: int | None, mark: str = "") -> Number:
+    return Number(MISSING if value is None else mark + format_bytes(value), value, "bytes", mark)
 
 
-def duration(nanoseconds: float | None) -> Number:
-    return Number(MISSING if nanoseconds is None else format_ns(nanoseconds), nanoseconds)
+def duration(nanoseconds: float | None, mark: str = "") -> Number:
+    return Number(MISSING if nanoseconds is None else mark + format_ns(nanoseconds), nanoseconds, "time", mark)
 
 
 def count(value: int | None) -> Number:
@@ -91,5 +152,11 @@ def sentence(text: str) -> str:
     return start + text[1:] + ("" if text.endswith(".") else ".")
 
 
-def notes(texts: list[str]) -> Page:
-    return [Text(sentence(text), "note") for text in dict.fromkeys(texts) if text]
+def listing(names: Sequence[str]) -> str:
+    """`a, b and c`."""
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def notes(texts: Sequence[str], *, detail: bool = False) -> Page:
+    """Give the most important first."""
+    return [Text(sentence(text), "note", detail) for text in dict.fromkeys(texts) if text]

@@ -16,14 +16,14 @@ from ..results.advice import AddressMap, Explanation, Fit, Tuning
 from ..results.base import Environment
 from ..results.model import Results
 from ..units import format_bytes
-from .advice_pages import explanation_page, fit_page, tuning_page
-from .caveats import device_caveat, problems
-from .findings import findings
-from .page import Heading, Page, Table, Text, notes, printable, text_of
+from .explanation_page import explanation_page
+from .fit_page import fit_page
+from .page import Heading, Page, Table, printable, text_of
 from .plots.advice import BLOCK_COLOUR
 from .plots.gallery import plots_of
 from .plots.style import styled
 from .results_page import results_page
+from .tuning_page import tuning_page
 
 Reportable = Mapping[str, Results] | Fit | Explanation | Tuning
 
@@ -43,12 +43,7 @@ def _page(document: Reportable) -> tuple[Page, dict[str, Environment]]:
             return tuning_page(document), {"Screened on": document.environment} | gpu
     page: Page = []
     for name, results in document.items():
-        sentences = [Text(text, "strong") for text in problems(results.results)] + list(map(Text, findings(results)))
-        page += [Heading(f"Findings{f' from {name}' if name else ''}, on {results.environment.device}")]
-        page += sentences or [Text("There is nothing to rank: see the table.")]
-        page += notes([device_caveat(results.environment)])
-    for results in document.values():
-        page += results_page(results, with_findings=False)
+        page += [Heading(name)] * bool(name) + results_page(results)
     return page, {name: results.environment for name, results in document.items()}
 
 

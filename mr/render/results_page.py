@@ -1,26 +1,48 @@
 """The results of `run` and `replay`, as a page."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from string import ascii_lowercase
 
 from ..results.labels import AXES, describe, grouped, unusual, value_text, varying
 from ..results.model import Result, Results
 from ..results.phases import Figure, Phase
-from .caveats import caveats, problems
-from .findings import findings, percent
-from .page import MISSING, Heading, Number, Page, Table, Text, count, duration, notes, size, table_of
+from .caveats import caveats, depends_on_size, match_sentence, only_preset, problems
+from .conclusions import conclusions, percent
+from .page import (
+    MISSING,
+    Heading,
+    Number,
+    Page,
+    Row,
+    Table,
+    Text,
+    count,
+    duration,
+    listing,
+    notes,
+    sentence,
+    size,
+    table_of,
+)
 
-Row = dict[str, str | Number]
 _SHORT_NAMES = {"numallocs": "Allocs", "maxsize": "Max MiB", "max_usage": "Cap"}
 _STATUS_WORDS = {"out_of_memory": "OOM", "unsupported": "n/a", "error": "error"}
 _LONGEST_NAME = 12
 
 
-def results_page(document: Results, *, short_names: bool = False, with_findings: bool = True) -> Page:
-    """With `short_names`, long specs are lettered, so that the table fits 80 columns."""
-    results = document.results
+def results_page(document: Results, *, short_names: bool = False, asked_for: Collection[str] = ()) -> Page:
+    """With `short_names`, long specs are lettered, so that the table fits 80 columns.
+
+    If a resource in `asked_for` could not run, the reason is never left to --verbose.
+    """
+    ran = {result.resource for result in document if result.status != "unsupported"}
+    results = [result for result in document if result.resource in ran]
     names = _names(results) if short_names else {result.resource: result.resource for result in results}
-    page: Page = [Heading(f"Device: {document.environment}")]
+    found, failures = conclusions(document), problems([r for r in document if r.status != "unsupported"])
+    answer, *others = (
+        found or failures or ["No resource could run here." if not ran else "There is no time or memory to compare."]
+    )
+    page: Page = [Text(answer, "strong"), Heading(f"Device: {document.environment}")]
     for workload, group in grouped(results, lambda result: result.workload).items():
         axes = varying(group)
         constant = [name for name in (*AXES, "max_usage", *unusual(group[0].params)) if name not in axes]
@@ -33,11 +55,25 @@ def results_page(document: Results, *, short_names: bool = False, with_findings:
                 "Resource": names[result.resource],
             }
 
-        page += _tables(group, identify, detailed=len(results) == 1 or not short_names)
+        page += _tables(group, identify)
     page += [Text(f"{short} is {full}") for full, short in names.items() if short != full]
-    if with_findings:
-        page += [Text(text, "strong") for text in problems(results)] + [Text(text) for text in findings(document)]
-    return page + notes(caveats(document))
+    page += [Text(text, "strong") for text in failures if text != answer] + _unsupported(document, asked_for)
+    matches = [result.fidelity for result in results if result.fidelity]
+    if matches and (best := max(matches, key=lambda each: (each.good, each.addresses_matched))):
+        page.append(Text(sentence(match_sentence(best)), detail=not best.good and best.peak_error is None))
+    if any(result.verified for result in results) and all(result.status != "error" for result in results):
+        page.append(Text("Every benchmark that ran passed --verify."))
+    return page + notes(caveats(document)) + [Text(text, "note") for text in others if text not in failures]
+
+
+def _unsupported(document: Results, asked_for: Collection[str]) -> Page:
+    results = [result for result in document if result.status == "unsupported"]
+    named = [result for result in results if result.resource in asked_for]
+    rest = [result for result in results if result.resource not in asked_for]
+    page: Page = [Text(text, "strong") for text in problems(named)]
+    if rest:
+        page.append(Text(f"Unsupported here: {listing(list(dict.fromkeys(result.resource for result in rest)))}."))
+    return page + [Text(text, "note", detail=True) for text in problems(rest)]
 
 
 def _names(results: Sequence[Result]) -> dict[str, str]:
@@ -52,11 +88,11 @@ def _param(name: str, result: Result) -> str | Number:
     return Number(value_text(name, value), value) if type(value) is int else str(value)
 
 
-def _tables(group: list[Result], identify: Callable[[Result], Row], detailed: bool) -> Page:
+def _tables(group: list[Result], identify: Callable[[Result], Row]) -> Page:
     main = [identify(result) | _time(result) | _memory(result) for result in group]
     page: Page = [table_of(main, spare=("Taken from pool", "±", "Peak live"))]
-    if extras := [identify(result) | row for result in group if not _is_blank(row := _extras(result, detailed))]:
-        page.append(table_of(extras, spare=("Passes",)))
+    if extras := [identify(result) | _extras(result) for result in group if result.time]:
+        page.append(table_of(extras, spare=("Passes",), detail=True))
     if calls := [identify(result) | row for result in group for row in _latency(result)]:
         page += [Heading("One call, net of the clock and the call path"), table_of(calls)]
     if ranks := [identify(result) | _ranks(result) for result in group if result.ranks]:
@@ -64,19 +100,15 @@ def _tables(group: list[Result], identify: Callable[[Result], Row], detailed: bo
     return page
 
 
-def _is_blank(row: Row) -> bool:
-    return not table_of([row]).columns
-
-
 def _time(result: Result) -> Row:
     time = result.time
     if result.status != "ok" or time is None or time.within_noise:
         word = _STATUS_WORDS.get(result.status, "in noise" if time else "no time")
-        return {"Time an op": Number(word, None), "±": Number("", None)}
+        return {"Time per op": Number(word, None), "±": Number("", None)}
     low, high = time.spread_per_op
     spread = (high - low) / 2 / time.ns_per_op if time.interval_ns else None
     return {
-        "Time an op": Number("~" * time.noisy + duration(time.ns_per_op).text, time.ns_per_op),
+        "Time per op": duration(time.ns_per_op, "~" * time.noisy),
         "±": Number("" if spread is None else f"{spread:.0%}" if spread >= 0.01 else "<1%", spread),
     }
 
@@ -86,25 +118,24 @@ def _memory(result: Result) -> Row:
     about = "≥" if memory.lower_bound else "" if memory.exact else "≈"
     return {
         "Peak live": size(memory.peak_live_bytes, "" if memory.exact else "≤"),
-        "Reserved": size(memory.peak_reserved_bytes, about),
-        "High water": size(memory.high_water_bytes, "*" * memory.high_water_depends_on_size or about),
+        "Reserved": size(None if only_preset(result) else memory.peak_reserved_bytes, about),
+        "High water": size(memory.high_water_bytes, "*" * depends_on_size(result) or about),
         "Taken from pool": size(memory.peak_upstream_bytes),
         "Device calls": count(memory.device_calls),
+        "Estimated GPU time per op": duration(result.estimate.ns_per_op if result.estimate else None),
     }
 
 
-def _extras(result: Result, detailed: bool) -> Row:
+def _extras(result: Result) -> Row:
     time, share = result.time, result.share_of_job
-    phases = time if time and (detailed or result.latency) else None
     python = time if time and time.driver == "python" else None
     return {
-        "Build": duration(phases.build_ns if phases else None),
-        "Cold pass": duration(phases.cold_ns if phases and len(phases.samples_ns) > 1 else None),
-        "A pass": duration(phases.median_ns if phases and result.rankable_ns else None),
-        "Passes": count(len(phases.samples_ns) if phases else None),
-        "Python call path an op": duration(python.baseline_ns / python.operations if python else None),
+        "Build": duration(time.build_ns if time else None),
+        "Cold pass": duration(time.cold_ns if time and len(time.samples_ns) > 1 else None),
+        "Time per pass": duration(time.median_ns if time and result.rankable_ns else None),
+        "Passes": count(len(time.samples_ns) if time else None),
+        "Python call path per op": duration(python.baseline_ns / python.operations if python else None),
         "Share of job": Number(percent(share) if share else MISSING, share),
-        "Estimated GPU time an op": duration(result.estimate.ns_per_op if result.estimate else None),
     }
 
 
@@ -146,7 +177,9 @@ def phases_page(tree: Phase) -> Page:
         ranks = phase.seconds.ranks
         own: Row = {
             "Phase": "  " * depth + phase.name,
-            "Time": Number(shown(phase.seconds, seconds), phase.seconds.value),
+            "Time": shown(phase.seconds, seconds)
+            if phase.seconds.value is None
+            else duration(phase.seconds.value * 1e9),
             "By": phase.seconds.combine if ranks else "",
             "Least": duration(min(ranks) * 1e9 if ranks else None),
             "Slowest rank": count(ranks.index(max(ranks)) if ranks else None),

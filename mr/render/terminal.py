@@ -39,9 +39,11 @@ def _table(table: Table, width: int) -> RichTable:
         max(*(len(word) for word in name.split() or [""]), *(len(row[i]) for row in cells))
         for i, name in enumerate(table.columns)
     ]
-    unwrapped = [max(len(name), each) for name, each in zip(table.columns, widths, strict=True)]
-    if sum(each + 2 for each in unwrapped) - 2 <= width:
-        widths = unwrapped
+    for titles in (table.columns, [name.partition(" (")[0] for name in table.columns]):  # or with units below
+        roomier = [max(len(title), each) for title, each in zip(titles, widths, strict=True)]
+        if sum(each + 2 for each in roomier) - 2 <= width:
+            widths = roomier
+            break
     shown = list(range(len(widths)))
     for column in reversed(range(len(widths))):
         if table.columns[column] in table.spare and sum(widths[i] + 1 for i in shown) - 1 > width:

@@ -1,10 +1,8 @@
 """What a trace holds, as a page."""
 
-from collections.abc import Callable
-
-from ..results.inspection import Distribution, Inspection
-from ..units import format_bytes, format_ns
-from .page import Heading, Number, Page, Table, Text, count, notes, size, table_of
+from ..results.inspection import Inspection
+from ..units import counted, format_bytes, format_ns
+from .page import Heading, Page, Row, Text, count, notes, size, table_of
 
 _OUTCOMES = {
     "retried": "A retry succeeded.",
@@ -12,6 +10,7 @@ _OUTCOMES = {
     "went_on": "It was not retried, and the program went on.",
 }
 _MOST_FAILURES = 5
+_QUANTILES = {"Least": "min", "Median": "median", "p90": "p90", "p99": "p99", "Most": "max"}
 
 
 def inspection_page(found: Inspection) -> Page:
@@ -28,24 +27,29 @@ def inspection_page(found: Inspection) -> Page:
     if failures:
         hidden = f"{len(failures) - len(shown):,} more are in --json. " if len(shown) < len(failures) else ""
         page.append(Text(f"{hidden}`mrbench explain` says why a request failed."))
+    reserved = f", in {format_bytes(found.peak_reserved_bytes)} reserved" if found.peak_reserved_bytes else ""
+    peak = f"Live memory peaks at {format_bytes(found.peak_live_bytes)} at event {found.peak_event}{reserved}."
+    page.append(Text(peak if found.operations else "Nothing was allocated.", "plain" if failures else "strong"))
     device = "" if found.device is None else f", device {found.device}"
-    facts = {
-        "Allocations": f"{found.allocations:,}",
-        "Frees": f"{found.frees:,}",
-        "Peak live": f"{format_bytes(found.peak_live_bytes)}, at event {found.peak_event}",
-        "Peak reserved by PyTorch": found.peak_reserved_bytes and format_bytes(found.peak_reserved_bytes),
-        "Streams": f"{found.streams:,}",
-        "Threads": f"{found.threads:,}",
-        "Duration": found.duration_ns and format_ns(found.duration_ns),
-    }
-    page += [Heading(f"{found.file} ({found.file_format}{device})")]
-    page += [Text(f"{name}: {value}") for name, value in facts.items() if value]
-    rows = [_spread("Size", found.size_bytes, size)]
-    rows += [_spread("Lifetime, in events", found.lifetime_events, count)] if found.lifetime_events else []
-    table: Table = table_of(rows)
-    return [*page, table, *notes(found.warnings)]
-
-
-def _spread(name: str, values: Distribution, show: Callable[[int], Number]) -> dict[str, str | Number]:
-    figures = {"Least": values.min, "Median": values.median, "p90": values.p90, "p99": values.p99, "Most": values.max}
-    return {"": name, **{title: show(value) for title, value in figures.items()}}
+    counts = (
+        (found.allocations, "allocation"),
+        (found.frees, "free"),
+        (found.streams, "stream"),
+        (found.threads, "thread"),
+    )
+    facts = ", ".join(counted(*each) for each in counts) + f", over {format_ns(found.duration_ns or 0)}" * bool(
+        found.duration_ns
+    )
+    page.append(Heading(f"{found.file} ({found.file_format}{device}): {facts}"))
+    if sizes := found.size_bytes:
+        lifetimes = found.lifetime_events
+        rows: list[Row] = [
+            {
+                "": title,
+                "Size": size(getattr(sizes, name)),
+                "Lifetime (events)": count(getattr(lifetimes, name, None)),
+            }
+            for title, name in _QUANTILES.items()
+        ]
+        page.append(table_of(rows))
+    return page + notes(found.warnings)

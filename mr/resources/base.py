@@ -1,13 +1,9 @@
-"""The one resource interface, and what a kind of resource declares."""
+"""The one interface through which every allocator is driven."""
 
+import ctypes
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from typing import Any, NamedTuple
-
-from ..devices.base import Device
-from ..devices.lease import Lease
-from ..specs import Option, Values
 
 
 class NativeCalls(NamedTuple):
@@ -75,39 +71,5 @@ class _Idle(Resource):
         pass
 
 
-class Demand(NamedTuple):
-    """What a trace will ask for."""
-
-    largest_bytes: int
-    peak_live_bytes: int
-
-
-class Unsupported(Exception):
-    """The resource cannot run this trace here. The message says why."""
-
-
-@dataclass(frozen=True)
-class Kind:
-    name: str
-    summary: str
-    build: Callable[[Values, Lease], Resource]
-    options: tuple[Option, ...] = ()
-    validate: Callable[[Values], None] = lambda options: None
-    """Raises InputError for options that cannot go together."""
-    needs_gpu: Callable[[Values], str | None] = lambda options: None
-    """Why the simulated device will not do."""
-    resolve: Callable[[Values, Device, Demand], Values] = lambda options, device, demand: options
-    """Settles the defaults that depend on the device, or raises Unsupported."""
-    code: Callable[[Values], list[str]] | None = None
-    """Python lines that build it as `mr`, from `upstream`."""
-    library: str = "RMM"
-    direct: bool = False
-    """Every request goes to the device, so the simulated device cannot time it."""
-    best_fit_pool: bool = False
-    """It is, or sits on, RMM's pool, and has its `initial` and `max` options."""
-    hands_out_memory: bool = True
-    in_all: bool = True
-
-
-def gpu_only(reason: str) -> Callable[[Values], str]:
-    return lambda options: reason
+def function_addresses(library: ctypes.CDLL, allocate: str, deallocate: str) -> NativeCalls:
+    return NativeCalls(*(ctypes.cast(library[name], ctypes.c_void_p).value or 0 for name in (allocate, deallocate)))

@@ -1,8 +1,11 @@
 """The resource that does nothing. Its raw time is the cost of mrbench's own loop."""
 
+from ..devices.scope import UpstreamScope
+from ..specs import Values
 from ..units import ALIGNMENT
 from . import _nothing
-from .base import Kind, NativeCalls, Resource
+from .base import NativeCalls, Resource
+from .kind import Kind
 
 
 class NullResource(Resource):
@@ -19,10 +22,11 @@ class NullResource(Resource):
         return NullResource()
 
 
-NULL = Kind(
-    "null",
-    "does nothing: shows what the replay loop itself costs",
-    lambda options, lease: NullResource(),
-    library="none",
-    hands_out_memory=False,
-)
+class Null(Kind):
+    name = "null"
+    summary = "does nothing: shows what the replay loop itself costs"
+    library = "none"
+    hands_out_memory = False
+
+    def build(self, settings: Values, scope: UpstreamScope) -> Resource:
+        return NullResource()

@@ -1,63 +1,45 @@
 """The resources by name, and a spec turned into one."""
 
-from dataclasses import dataclass
-
-from ..devices.base import Device
 from ..errors import InputError
-from ..specs import Values, join_spec, parse_options, split_pairs, split_spec, unknown_name, with_defaults
-from .base import Demand, Kind, Unsupported
-from .cupy_pools import CUPY, CUPY_ASYNC
-from .factory import factory_kind, installed_factories, module_exists
-from .null import NULL
-from .rmm_device import CUDA, CUDA_ASYNC, MANAGED, PINNED
-from .rmm_pools import ARENA, BINNING, FIXED_SIZE, POOL
-from .shared_library import LIBRARY
-from .torch_cache import TORCH
+from ..specs import parse_options, split_pairs, split_spec, unknown_name
+from .cupy.pools import CupyAsyncPool, CupyPool
+from .kind import Kind, ResourceSpec
+from .null import Null
+from .own.factory import Factory, installed_factories, module_exists
+from .own.shared_library import SharedLibrary
+from .rmm.arena import Arena
+from .rmm.bins import Binning, FixedSize
+from .rmm.direct import Cuda, CudaAsync, Managed, Pinned
+from .rmm.pool import Pool
+from .torch.caching import Torch
 
-KINDS = {
+KINDS: dict[str, Kind] = {
     kind.name: kind
     for kind in (
-        POOL,
-        BINNING,
-        CUDA,
-        FIXED_SIZE,
-        ARENA,
-        CUDA_ASYNC,
-        MANAGED,
-        PINNED,
-        CUPY,
-        CUPY_ASYNC,
-        TORCH,
-        NULL,
-        LIBRARY,
+        Pool(),
+        Binning(),
+        Cuda(),
+        FixedSize(),
+        Arena(),
+        CudaAsync(),
+        Managed(),
+        Pinned(),
+        CupyPool(),
+        CupyAsyncPool(),
+        Torch(),
+        Null(),
+        SharedLibrary(),
     )
 }
 DEFAULT_RESOURCES = ("pool", "binning", "cuda")
+DEFAULT_RESOURCE = DEFAULT_RESOURCES[0]
 ALL = "all"
 
 
-@dataclass(frozen=True)
-class ResourceSpec:
-    kind: Kind
-    given: Values
-
-    @property
-    def text(self) -> str:
-        """One spelling for each configuration, so that results can be matched by it."""
-        return join_spec(self.kind.name, self.kind.options, self.given)
-
-    @property
-    def options(self) -> Values:
-        return with_defaults(self.kind.options, self.given)
-
-    def changed(self, **options: object) -> "ResourceSpec":
-        return ResourceSpec(self.kind, self.given | options)
-
-    def resolve(self, device: Device, demand: Demand) -> Values:
-        """The settings that it will be built with on this device. Raises Unsupported if it cannot be."""
-        if device.simulated and (reason := self.kind.needs_gpu(self.options)):
-            raise Unsupported(f"needs a GPU: {reason}")
-        return self.kind.resolve(self.options, device, demand)
+def default_of(library: str | None) -> ResourceSpec:
+    """What a program that uses this library most likely has: the first of its kinds."""
+    kind = next((kind for kind in KINDS.values() if kind.library == library), KINDS[DEFAULT_RESOURCE])
+    return ResourceSpec(kind, {})
 
 
 def parse_resource(text: str) -> ResourceSpec:
@@ -67,12 +49,12 @@ def parse_resource(text: str) -> ResourceSpec:
         kind, pairs = KINDS[name.lower()], split_spec(text)[1]
     elif target := installed_factories().get(name.lower()):
         pairs = split_spec(text)[1]
-        kind = factory_kind(name.lower(), target, list(pairs))
+        kind = Factory(name.lower(), target, list(pairs))
     elif function and all(part.isidentifier() for part in function.split(".")):
         if not module_exists(name):
             raise InputError(f"resource {text!r}: there is no module {name!r} here or in this environment")
         pairs = split_pairs(options, text)
-        kind = factory_kind(f"{name}:{function}", f"{name}:{function}", list(pairs))
+        kind = Factory(f"{name}:{function}", f"{name}:{function}", list(pairs))
     else:
         raise unknown_name("resource", name, [*KINDS, *installed_factories()])
     spec = ResourceSpec(kind, parse_options(kind.name, kind.options, pairs))

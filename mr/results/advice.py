@@ -5,9 +5,29 @@ from typing import Literal
 from pydantic import Field
 
 from .base import Document, Environment, Model
+from .fidelity import Fidelity
+from .findings import Finding, Verdict
 
-Verdict = Literal["granted", "does_not_fit", "fragmentation", "split_blocks", "bins", "limit", "unknown"]
 Objective = Literal["time", "memory"]
+
+
+class Advice(Document):
+    environment: Environment
+    trace: str
+    what_if: bool = False
+    """The answer is about another library's allocator than the one that made the trace."""
+    fidelity: Fidelity | None = None
+    """Of the recording on its own allocator; with several files, the worst."""
+    findings: list[Finding] = []
+    warnings: list[str] = []
+    """About the file."""
+    notes: list[str] = []
+    """The warnings and the lesser findings, as sentences."""
+
+
+class Snippet(Model):
+    where: str
+    text: str
 
 
 class SizeRange(Model):
@@ -39,19 +59,33 @@ class GrantingSizes(Sizes):
     """The log ends at a failure, so the job may have gone on to need more."""
 
 
-class Fit(Sizes, Document):
-    kind: Literal["fit"] = "fit"
-    environment: Environment
-    trace: str
+class ResourceFit(Sizes):
     resource: str
-    size_means: Literal["pool size", "device capacity"]
-    passes: int
+    size_means: Literal["pool size", "arena size", "device capacity"]
     peak_live_bytes: int
     with_failed_requests: GrantingSizes | None
     spec: str
     """The resource at `safe_bytes`, or at the safe size with the failed requests if that is larger."""
     confirm_command: str | None
-    notes: list[str]
+    what_if: bool = False
+    as_recorded: bool = False
+    """It has the recording's own settings."""
+    release: str | None = None
+    recommended_bytes: int | None = None
+    """The size of `spec`, plus the document's `margin`."""
+    gpus: list[str] = []
+    """The common GPUs that hold it beside the CUDA context, the smallest first."""
+
+
+class Fit(ResourceFit, Advice):
+    """Its own figures are those of the first resource asked for, or of the pool if none was."""
+
+    kind: Literal["fit"] = "fit"
+    passes: int
+    resources: list[ResourceFit] = []
+    margin: float = 0
+    context_bytes: int = 0
+    """What `gpus` allows for the CUDA context."""
 
 
 class Blocker(Model):
@@ -67,6 +101,10 @@ class Blocker(Model):
 class Remedy(Model):
     spec: str
     code: str
+    fits: bool = True
+    peak_reserved_bytes: int | None = None
+    changes: dict[str, str | None] = {}
+    """The options that differ from those that failed. Null is one that is taken out."""
 
 
 class MapBlock(Model):
@@ -92,14 +130,12 @@ class AddressMap(Model):
     blocks_in_all: int
 
 
-class Explanation(Document):
+class Explanation(Advice):
     kind: Literal["failure explanation"] = "failure explanation"
-    environment: Environment
-    trace: str
     source: Literal["recording", "replay"]
     allocator: str
-    what_if: bool = False
-    """The trace was recorded with another library's allocator."""
+    block_name: str = "upstream block"
+    """What that allocator's users call a block from the device."""
     reproduced: bool | None = None
     failed: bool
     event: int | None = None
@@ -113,19 +149,36 @@ class Explanation(Document):
     largest_free_bytes: int | None = None
     parked_bytes: int | None = None
     verdict: Verdict
-    summary: str
+    summary: str = ""
     blockers: list[Blocker] = []
     remedy: Remedy | None = None
-    notes: list[str] = []
-    address_map: AddressMap | None = Field(None, exclude=True, repr=False)
+    """The first of `remedies`, if it was shown to help."""
+    remedies: list[Remedy] = []
+    """Each was replayed on `environment`'s device. The best is first."""
+    rounding_bytes: int | None = None
+    address_map: AddressMap | None = Field(default=None, exclude=True, repr=False)
 
 
 class Candidate(Model):
     spec: str
     code: str
     default: bool = False
-    """RMM's default, for reference. Its memory is what `fit` finds for it, not the half device that it takes."""
+    """A library's default, for reference. Its memory is what `fit` finds for it, not the half device that it takes."""
+    current: bool = False
+    """What the program has now."""
+    what_if: bool = False
+    grows: bool = False
+    """It has no maximum, so its memory is what it took this time."""
     memory_bytes: int
+    margin: float = 0
+    """The share by which `memory_bytes` is above what the trace needs."""
+    peak_reserved_bytes: int | None = None
+    """On a device with room, for an allocator that gives memory back when the device is short."""
+    changes: int = 0
+    """How many settings differ from the current ones."""
+    label: str | None = None
+    snippets: list[Snippet] = []
+    """Each way to get it; `code` is the first."""
     device_calls: int | None = None
     ns_per_op: float | None = None
     ns_range: tuple[float, float] | None = None
@@ -142,11 +195,9 @@ class Gain(Model):
     within_noise: bool
 
 
-class Tuning(Document):
+class Tuning(Advice):
     kind: Literal["tuning"] = "tuning"
-    environment: Environment
     confirmed_on: Environment | None
-    trace: str
     objective: Objective
     peak_live_bytes: int
     lower_bound_bytes: int
@@ -154,4 +205,7 @@ class Tuning(Document):
     best: Candidate
     gains: list[Gain]
     candidates: list[Candidate]
-    notes: list[str]
+    release: str | None = None
+    margin: float = 0
+    recommended_bytes: int | None = None
+    """The memory to allow for the best, margin included."""

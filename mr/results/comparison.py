@@ -149,15 +149,15 @@ def _refuse_unlike(pairs: list[Pair], obstacles: list[str | None], time: float |
     if time is None and memory is None:
         return
     if not pairs:
-        raise InputError("the two files have no cell in common, so there is nothing to gate")
+        raise InputError("the two files have no benchmark in common, so there is nothing to gate")
     if any(map(_caps_differ, pairs)):
-        raise InputError("cannot gate cells with different usage caps: measure both with the same --max-usage")
+        raise InputError("cannot gate benchmarks with different usage caps: measure both with the same --max-usage")
     if time is not None and (obstacle := next(filter(None, obstacles), None)):
         raise InputError(f"cannot gate time: {obstacle}. Leave out --fail-time to see them side by side")
     if memory is not None and not any(
         all(r.memory.peak_live_bytes and r.memory.exact for r in p) or _newly_failing(*p) for p in pairs
     ):
-        raise InputError("cannot gate memory: no common cell has exact memory figures, which need one thread")
+        raise InputError("cannot gate memory: no common benchmark has exact memory figures, which need one thread")
 
 
 def _testable(pair: Pair) -> bool:
@@ -218,9 +218,9 @@ def _warnings(old: Results, new: Results, pairs: list[Pair], cells: list[CellCha
         found.append("some high-water figures depend on the pool's size; `mrbench fit` gives what a trace needs")
     if untold := sum(cell.time is not None and cell.time.verdict == "cannot tell" for cell in cells):
         found.append(
-            f"cannot tell whether time changed in {untold} of {len(cells)} cells: that takes at least "
-            f"{FEWEST_REPETITIONS} repetitions a side. Measure both with --repetitions 8"
+            f"cannot tell whether time changed in {untold} of {len(cells)} benchmarks: that takes at least "
+            f"{FEWEST_REPETITIONS} repetitions on each side. Measure both with --repetitions 8"
         )
     elif not any(cell.time for cell in cells):
-        found.append("no cell has a usable time on both sides")
+        found.append("no benchmark has a usable time on both sides")
     return found

@@ -1,4 +1,4 @@
-"""Results as CSV, a row a cell."""
+"""Results as CSV, one row per benchmark."""
 
 import csv
 import io

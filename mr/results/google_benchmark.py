@@ -43,7 +43,7 @@ def benchmark_name(resource: str, workload: str, params: Params) -> str:
 
 
 def benchmark_rows(results: Results) -> list[dict[str, Any]]:
-    """A row a repetition. compare.py cannot take a row without a time, so those cells are left out."""
+    """One row per repetition. compare.py cannot take a row without a time, so those cells are left out."""
     rows = []
     for family, result in enumerate(result for result in results if result.rankable_ns):
         assert result.time is not None

@@ -51,7 +51,7 @@ class Inspection(Document):
     streams: int
     threads: int
     duration_ns: int | None
-    size_bytes: Distribution
+    size_bytes: Distribution | None
     lifetime_events: Distribution | None
     warnings: list[str]
     timeline: Timeline = Field(exclude=True, repr=False)

@@ -63,3 +63,10 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
+
+
+def default_baseline(timed: Sequence[Result]) -> str:
+    """The device's own allocator if it has a time, or else the plain pool, or else the first resource."""
+    return min(
+        timed, key=lambda r: ("baseline" not in r.traits, "direct" not in r.traits, r.resource != r.kind)
+    ).resource

@@ -30,6 +30,8 @@ class Checkup(Document):
     device: DeviceInfo | None
     """What `--device auto` picks."""
     packages: dict[str, str]
+    libraries: dict[str, str] = {}
+    """The allocators' libraries, the compiler and the CUDA headers: what was found of each."""
     problems: list[str]
     """Each with its fix."""
     advice: list[str]

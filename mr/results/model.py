@@ -1,15 +1,28 @@
 """The results of `run` and `replay`."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from dataclasses import fields
+from typing import Any, Literal, cast
 
+from pydantic import create_model, model_validator
+
+from ..measure_options import DECLARATIONS, MeasureOptions
 from .base import DeviceInfo, Document, Environment, Model
+from .fidelity import Fidelity
 from .phases import Phase
 from .timing import Timing
 
 Status = Literal["ok", "out_of_memory", "unsupported", "error"]
 BY_SEVERITY: tuple[Status, ...] = ("ok", "out_of_memory", "unsupported", "error")
 Params = dict[str, int | str | bool]
+_TRAITS_IN_OLDER_FILES = {
+    "pool": ["preset_size", "python_build", "baseline"],
+    "binning": ["preset_size", "python_build"],
+    "fixed_size": ["on_demand", "python_build"],
+    "arena": ["preset_size"],
+    "cuda": ["direct", "baseline"],
+}
+"""Files without `traits` have only the resource's name. A new resource never goes here."""
 
 
 class Failure(Model):
@@ -35,6 +48,8 @@ class Memory(Model):
     """High water is within one request of reserved, or a larger pool would have placed blocks elsewhere."""
     lower_bound: bool = False
     """The driver rounds each request up, by an amount that mrbench cannot see."""
+    never_grew: bool = False
+    """All that it reserved was taken when it was built."""
     exact: bool = True
     """False with several threads, whose order differs from run to run. Peak live is then an upper bound."""
 
@@ -78,7 +93,7 @@ class Measured(Model):
 
     @property
     def rankable_ns(self) -> float | None:
-        """Net time an operation, if it may enter a ratio or a ranking."""
+        """Net time per operation, if it may enter a ratio or a ranking."""
         usable = self.status == "ok" and self.time is not None and not self.time.within_noise
         return self.time.ns_per_op if usable and self.time and self.time.ns_per_op > 0 else None
 
@@ -97,10 +112,18 @@ class Result(Measured):
     operations: int
     settings: dict[str, Any] = {}
     """The resource's options, with defaults resolved."""
+    traits: list[str] = []
+    """What a reader needs to know of the resource, so that nothing has to know it by name.
+
+    direct: every request goes to the device. preset_size: it takes the size that it is given, needed or not.
+    on_demand: it takes only what it needs, so reserved bytes are its footprint. python_build: it was built by
+    RMM's slower Python wheel. baseline: others are compared with it by default.
+    """
     repetitions: int = 1
     notes: list[str] = []
     latency: Latency | None = None
     estimate: Estimate | None = None
+    fidelity: Fidelity | None = None
     verified: bool = False
     trace_digest: str | None = None
     job_ns: int | None = None
@@ -111,6 +134,13 @@ class Result(Measured):
     @property
     def key(self) -> tuple[object, ...]:
         return cell_key(self.resource, self.workload, self.params)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_traits(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "traits" not in given:
+            return given | {"traits": _TRAITS_IN_OLDER_FILES.get(str(given.get("resource")).partition(":")[0], [])}
+        return given
 
     @property
     def kind(self) -> str:
@@ -124,21 +154,21 @@ class Result(Measured):
         return self.time.median_ns / self.job_ns
 
 
-class Method(Model):
-    """How cells were measured."""
-
-    budget_s: float = 1.0
-    driver: Literal["auto", "native", "python"] = "auto"
-    latency: bool = False
-    verify: bool = False
-    touch: bool = False
-    busy: bool = False
-    profile: bool = False
+Method = create_model(
+    "Method",
+    __base__=Model,
+    __module__=__name__,
+    __doc__="How cells were measured: the measuring options that are saved.",
+    **cast(
+        dict[str, Any],
+        {key: (f.type, f.default) for f in fields(MeasureOptions) if (key := DECLARATIONS[f.name].saved_as)},
+    ),
+)
 
 
 class Results(Document):
     environment: Environment
-    method: Method | None = None
+    method: Method | None = None  # type: ignore[valid-type]
     complete: bool = True
     """False while a sweep runs, and after it was interrupted."""
     results: list[Result]

@@ -26,7 +26,7 @@ class Phase(Model):
 
 
 def combine_trees(trees: Sequence[Phase], above: str = "") -> Phase:
-    """One tree a rank, in rank order. They must have the same shape."""
+    """One tree per rank, in rank order. They must have the same shape."""
     first = trees[0]
     path = f"{above}/{first.name}" if above else first.name
     for rank, tree in enumerate(trees):

@@ -1,4 +1,4 @@
-"""New traces made from old ones, to ask what would have happened."""
+"""New traces made from old ones, to ask what would have happened. Each keeps every column and the origin."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,20 +7,89 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .model import ALLOCATE, FREE, Trace, check_length, plain_trace
-from .origin import FailedRequest
+from .model import ALLOCATE, FREE, NO_STACK, Trace, check_length
+from .origin import FailedRequest, Origin
+
+_COLUMNS = ("operation", "allocation", "size", "stream", "thread", "stack")
+_Events = dict[str, NDArray[Any]]
+"""Columns, in which `allocation` may label allocations in any way, and `source` is the old event or -1."""
 
 
-def _renumbered(like: Trace, operation: Any, label: NDArray[Any], size: Any, stream: Any) -> Trace:
-    """A trace whose allocations are numbered in order, from columns that label them in any way."""
-    made = label[operation == ALLOCATE]
+def _events(trace: Trace, source: NDArray[np.int64]) -> _Events:
+    events = {name: getattr(trace, name)[source] for name in _COLUMNS}
+    return events | {"source": source, "allocation": events["allocation"].astype(np.int64)}
+
+
+def _frees(trace: Trace, allocations: NDArray[np.int64] | Sequence[int]) -> _Events:
+    events = _events(trace, trace.born[np.asarray(allocations, dtype=np.int64)])
+    events["operation"][:], events["stack"][:] = FREE, NO_STACK
+    return events
+
+
+def _requests(trace: Trace, requests: Sequence[FailedRequest]) -> _Events:
+    """Allocations that the trace does not have."""
+    return {
+        "operation": np.full(len(requests), ALLOCATE, dtype=np.uint8),
+        "allocation": trace.allocations + np.arange(len(requests)),
+        "size": np.array([request.size for request in requests], dtype=np.uint64),
+        "stream": np.array([request.stream for request in requests], dtype=np.uint16),
+        "thread": np.array([request.thread for request in requests], dtype=np.uint16),
+        "stack": np.array([request.stack for request in requests], dtype=np.int32),
+        "source": np.full(len(requests), -1),
+    }
+
+
+def _joined(*parts: _Events) -> _Events:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _rebuilt(old: Trace, events: _Events, moved: NDArray[np.int64]) -> Trace:
+    """`moved` has the new place of each old event and of the old end. An event that was cut is past the end."""
+    label, source = events.pop("allocation"), events.pop("source")
+    made = label[events["operation"] == ALLOCATE]
     number = np.zeros(int(label.max()) + 1, dtype=np.uint32)
     number[made] = np.arange(len(made))
-    return plain_trace(operation, number[label], size, stream, name=like.name)
+    return Trace(
+        allocation=number[label],
+        timed_from=min(int(moved[old.timed_from]), len(label) - 1),
+        name=old.name,
+        warnings=old.warnings,
+        origin=old.origin and _moved_origin(old.origin, source, moved),
+        **events,
+    )
 
 
-def without_origin(trace: Trace) -> Trace:
-    return replace(trace, origin=None) if trace.origin else trace
+def _moved_origin(origin: Origin, source: NDArray[np.int64], moved: NDArray[np.int64]) -> Origin:
+    length = len(source)
+
+    def column(values: NDArray[Any] | None) -> Any:
+        return None if values is None else np.append(values, values.dtype.type(0))[source]
+
+    def place(event: int) -> int:
+        return event if event < 0 else int(moved[event]) if event < len(moved) else length + 1
+
+    return replace(
+        origin,
+        line=column(origin.line),
+        address=column(origin.address),
+        time_ns=None if origin.time_ns is None else np.maximum.accumulate(column(origin.time_ns)),
+        failures=tuple(replace(f, event=place(f.event)) for f in origin.failures if place(f.event) <= length),
+        segments=tuple(
+            replace(s, born=place(s.born), died=place(s.died)) for s in origin.segments if place(s.born) <= length
+        ),
+        cache_releases=tuple(
+            r._replace(event=place(r.event)) for r in origin.cache_releases if place(r.event) < length
+        ),
+        pending_frees=tuple(
+            p._replace(born=place(p.born), event=place(p.event))
+            for p in origin.pending_frees
+            if place(p.event) <= length
+        ),
+    )
+
+
+def _extended(trace: Trace, *more: _Events) -> Trace:
+    return _rebuilt(trace, _joined(_events(trace, np.arange(len(trace))), *more), np.arange(len(trace) + 1))
 
 
 def freeing_on_own_streams(trace: Trace) -> Trace:
@@ -29,10 +98,7 @@ def freeing_on_own_streams(trace: Trace) -> Trace:
 
 
 def with_leftovers_freed(trace: Trace) -> Trace:
-    births = trace.born[trace.live_before(len(trace))]
-    events = np.concatenate([np.arange(len(trace)), births])
-    operation = np.concatenate([trace.operation, np.full(len(births), FREE)])
-    return plain_trace(operation, trace.allocation[events], trace.size[events], trace.stream[events], name=trace.name)
+    return _extended(trace, _frees(trace, trace.live_before(len(trace))))
 
 
 def repeated(trace: Trace, passes: int) -> Trace:
@@ -41,32 +107,33 @@ def repeated(trace: Trace, passes: int) -> Trace:
         return trace
     check_length(len(trace) * passes, f"{trace.name}, {passes:,} times over,")
     permanent = (trace.born < trace.timed_from) & (trace.died == len(trace))
-    again = np.flatnonzero(~permanent[trace.allocation])
-    events = np.concatenate([np.arange(len(trace)), np.tile(again, passes - 1)])
-    lap = np.concatenate([np.zeros(len(trace), dtype=np.int64), np.repeat(np.arange(1, passes), len(again))])
-    label = trace.allocation[events] + lap * trace.allocations
-    return _renumbered(trace, trace.operation[events], label, trace.size[events], trace.stream[events])
+    again = _events(trace, np.flatnonzero(~permanent[trace.allocation]))
+    laps = (again | {"allocation": again["allocation"] + lap * trace.allocations} for lap in range(1, passes))
+    return _extended(trace, *laps)
 
 
 def with_requests(trace: Trace, requests: Sequence[FailedRequest]) -> Trace:
     """Each failed request is made at its place and freed at once."""
+    if not requests:
+        return trace
     at = np.repeat([request.event for request in requests], 2)
-    return _renumbered(
-        trace,
-        np.insert(trace.operation, at, [ALLOCATE, FREE] * len(requests)),
-        np.insert(trace.allocation, at, np.repeat(trace.allocations + np.arange(len(requests)), 2)),
-        np.insert(trace.size, at, np.repeat([request.size for request in requests], 2)),
-        np.insert(trace.stream, at, np.repeat([request.stream for request in requests], 2)),
-    )
+    pairs = {name: np.repeat(column, 2) for name, column in _requests(trace, requests).items()}
+    pairs["operation"][1::2], pairs["stack"][1::2] = FREE, NO_STACK
+    events = {
+        name: np.insert(column, at, pairs[name]) for name, column in _events(trace, np.arange(len(trace))).items()
+    }
+    # What happened just before an event still does, so it now comes before a request that is put there.
+    moved = np.arange(len(trace) + 1) + np.searchsorted(at, np.arange(len(trace) + 1))
+    return _rebuilt(trace, events, moved)
 
 
-def ending_with_request(trace: Trace, event: int, size: int, freed: Sequence[int] = ()) -> Trace:
-    """The events before `event`, then frees of some live allocations, then one request."""
-    births = trace.born[list(freed)]
-    return _renumbered(
-        trace,
-        np.concatenate([trace.operation[:event], [FREE] * len(freed) + [ALLOCATE]]),
-        np.concatenate([trace.allocation[:event], [*freed, trace.allocations]]),
-        np.concatenate([trace.size[:event], trace.size[births], np.array([size], dtype=np.uint64)]),
-        None,
-    )
+def ending_with_request(trace: Trace, request: FailedRequest, freed: Sequence[int] = ()) -> Trace:
+    """The events before the request's, then frees of some live allocations, then the request."""
+    return before_event(trace, request.event, _frees(trace, freed), _requests(trace, [request]))
+
+
+def before_event(trace: Trace, event: int, *more: _Events) -> Trace:
+    events = _joined(_events(trace, np.arange(event)), *more)
+    moved = np.arange(len(trace) + 1)
+    moved[event + 1 :] = len(events["source"]) + 1
+    return _rebuilt(trace, events, moved)

@@ -13,11 +13,14 @@ from ..errors import InputError
 from ..units import MAX_BYTES
 from . import _events
 from .origin import Origin
+from .stacks import site_of
 
 ALLOCATE, FREE = 0, 1
 MAX_OPERATIONS = 50_000_000
 """Keeps the largest recorded trace, with its origin, within about 5 GB of host memory."""
 MAX_STREAMS = 65_535
+NO_STACK = -1
+_NO_STACKS = np.zeros(0, dtype=np.int32)
 _COLUMN_TYPES = {
     "operation": np.uint8,
     "allocation": np.uint32,
@@ -38,6 +41,7 @@ class Trace:
 
     `operation` is 0 to allocate and 1 to free. `allocation` numbers allocations from 0 in the order in
     which they are made. Stream 0 is the default stream. Events before `timed_from` are set-up.
+    `stack` indexes the origin's stacks, and is -1 for a free or where none was recorded.
     """
 
     operation: NDArray[np.uint8]
@@ -49,6 +53,7 @@ class Trace:
     name: str = "trace"
     warnings: tuple[str, ...] = ()
     origin: Origin | None = None
+    stack: NDArray[np.int32] = field(default_factory=lambda: _NO_STACKS)
     allocations: int = field(init=False)
     peak_live_bytes: int = field(init=False)
     peak_event: int = field(init=False)
@@ -61,8 +66,11 @@ class Trace:
                 raise InputError(f"{self.name}: the {name} column is not as long as the others")
             column.flags.writeable = False
             object.__setattr__(self, name, column)
+        stack = np.asarray(self.stack, dtype=np.int32) if len(self.stack) else np.int32(NO_STACK)
+        object.__setattr__(self, "stack", np.broadcast_to(stack, len(self)))  # with none, it takes no memory
         check_length(len(self), self.name)
-        if not 0 <= self.timed_from < len(self):
+        only_failures = not len(self) and self.origin is not None and self.origin.failures
+        if not 0 <= self.timed_from < len(self) and not only_failures:
             raise InputError(f"{self.name} has no operations to time")
         try:
             totals = _events.validate(self.operation, self.allocation, self.size, MAX_BYTES)
@@ -101,6 +109,11 @@ class Trace:
     def live_before(self, event: int) -> NDArray[np.int64]:
         """The allocations that are live just before an event."""
         return np.flatnonzero((self.born < event) & (self.died >= event))
+
+    def site_of(self, event: int) -> str | None:
+        """The line of code that made an allocation, if its stack was recorded."""
+        stack = int(self.stack[event])
+        return site_of(self.origin.stacks[stack]) if self.origin and stack != NO_STACK else None
 
     def digest(self) -> str:
         """Tells whether two traces ask the same of an allocator."""

@@ -1,10 +1,15 @@
 """What a recorded trace keeps of the program and the allocator that made it."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .stacks import Stack
+
+BEFORE_THE_RECORDING = -1
 
 
 @dataclass(frozen=True)
@@ -19,43 +24,73 @@ class FailedRequest:
     stream: int = 0
     site: str | None = None
     device_free: int | None = None
+    line: int = 0
+    thread: int = 0
+    stack: int = -1
 
 
 @dataclass(frozen=True)
 class Segment:
-    """Memory held from the device, from before event `born` until before event `died`."""
+    """Memory held from the device, from just before event `born` until just before event `died`."""
 
     address: int
     size: int
     born: int
     died: int
     expandable: bool = False
+    stream: int = 0
+    pool: int = 0
+    """Zero, or the number of a private pool such as a CUDA graph's."""
+    small: bool = False
+    """It serves the allocator's smaller size class."""
+    died_line: int = 0
+    """Tells whether it went before or after a request that failed at the same event."""
+
+
+class CacheRelease(NamedTuple):
+    """The allocator gave cached segments back to the device, just before `event`."""
+
+    event: int
+    by_program: bool
+    """The program asked for it. Otherwise the allocator did it to retry a request that the device refused."""
+
+
+class PendingFree(NamedTuple):
+    """The block made at event `born` was freed just before `event`, but had to wait for another stream's work."""
+
+    born: int
+    event: int
 
 
 @dataclass(frozen=True, eq=False)
 class Origin:
     format: str
     line: NDArray[np.uint32]
-    """For each event, its line or entry in the file, from 1. Zero for a block older than the recording."""
+    """For each event, its line or entry in the file, from 1. Zero for one that is not in the file."""
     line_word: str = "line"
-    allocator: Literal["RMM", "PyTorch"] | None = None
+    allocator: str | None = None
+    """The library that made the recording."""
+    settings: Mapping[str, object] = field(default_factory=dict)
+    """The allocator's settings, as the file has them."""
     address: NDArray[np.uint64] | None = None
     time_ns: NDArray[np.int64] | None = None
     """For each event, the time since the first."""
-    site: NDArray[np.int32] | None = None
-    """For each event, an index into `sites`, or -1."""
-    sites: tuple[str, ...] = ()
+    stacks: tuple[Stack, ...] = ()
+    """What the trace's `stack` column indexes."""
     failures: tuple[FailedRequest, ...] = ()
     segments: tuple[Segment, ...] = ()
+    cache_releases: tuple[CacheRelease, ...] = ()
+    pending_frees: tuple[PendingFree, ...] = ()
+    failure_times_ns: Mapping[int, int] = field(default_factory=dict)
+    """By line."""
+    stream_handles: tuple[int, ...] = ()
+    """What the file calls each of the trace's streams, where that is worth showing."""
     device: int | None = None
 
     def place_of(self, event: int) -> str:
         line = int(self.line[event])
         return f"{self.line_word} {line}" if line else "before the recording"
 
-    def site_of(self, event: int) -> str | None:
-        return None if self.site is None or self.site[event] < 0 else self.sites[self.site[event]]
-
     @property
     def duration_ns(self) -> int | None:
-        return None if self.time_ns is None else int(self.time_ns[-1]) or None
+        return None if self.time_ns is None else int(self.time_ns.max(initial=0)) or None

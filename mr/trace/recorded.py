@@ -1,5 +1,7 @@
 """From a recording's rows, which name blocks by address, to a trace that is safe to replay."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,31 +10,35 @@ from numpy.typing import NDArray
 
 from ..units import MAX_BYTES, align_up, counted, format_bytes
 from . import _events
-from .model import ALLOCATE, FREE, Trace
-from .origin import FailedRequest, Origin
+from .model import ALLOCATE, FREE, NO_STACK, Trace
+from .origin import FailedRequest, Origin, PendingFree
 from .source import Source
+from .stacks import Stack, site_of
 from .table import Columns
 
 FAILURE = 2
 """The action of a row that records a failed request."""
-TORCH_ROUNDING = 512
 _RETRY_WINDOW = 8
 """A retry is a request of the same size among the thread's next few: spilling may allocate on the way."""
 
 
 @dataclass
 class Recording:
-    """Rows with action, address, size, stream, thread and line, and optionally time and site."""
+    """Rows with action, address, size, stream, thread and line, and optionally time and stack."""
 
     rows: Columns
     format: str
-    allocator: Literal["RMM", "PyTorch"]
+    allocator: str
     line_word: str = "line"
-    sites: tuple[str, ...] = ()
+    stacks: tuple[Stack, ...] = ()
     device_free: dict[int, int] = field(default_factory=dict)
     """By line: the device's free bytes when that request failed."""
     still_live: Columns | None = None
     """Rows for the blocks that were live when the recording ended, whenever they were made."""
+    failure_rounding: int = 1
+    """The size of a failed request is logged rounded up to this."""
+    free_requests: list[tuple[int, int]] = field(default_factory=list)
+    """The address and line of each free that had to wait for another stream's work."""
 
 
 def to_trace(source: Source, recording: Recording) -> Trace:
@@ -41,9 +47,8 @@ def to_trace(source: Source, recording: Recording) -> Trace:
     failed_rows = {name: column[failed] for name, column in rows.items()}
     _keep_replayable(source, recording)
     older = _older_blocks(source, recording, allocation := _pair(source, recording))
-    if not len(allocation):
-        failure = f", only a failed request for {format_bytes(failed_rows['size'][0])}" if len(failed) else ""
-        raise source.error(f"it holds no allocations{failure}")
+    if not len(allocation) and not len(failed):
+        raise source.error("it holds no allocations")
     if count := len(older["size"]):
         orphans = np.flatnonzero(allocation < 0)
         allocation += count
@@ -51,7 +56,15 @@ def to_trace(source: Source, recording: Recording) -> Trace:
         allocation = np.concatenate([np.arange(count, dtype=np.int32), allocation])
         for name in rows:
             rows[name] = np.concatenate([older[name], rows[name]])
-    if leaked := len(allocation) - 2 * int(np.count_nonzero(rows["action"])):
+    pending = _pending_frees(recording)
+    waiting = (
+        int((~np.isin(allocation[[p.born for p in pending]], allocation[rows["action"] == FREE])).sum())
+        if pending
+        else 0
+    )
+    if waiting:
+        source.warnings.append(f"{counted(waiting, 'block')} freed, but still waiting for another stream's work")
+    if leaked := len(allocation) - 2 * int(np.count_nonzero(rows["action"])) - waiting:
         source.warnings.append(f"{counted(leaked, 'block')} never freed")
     failures = _failures(recording, failed_rows)
     if failures:
@@ -63,12 +76,16 @@ def to_trace(source: Source, recording: Recording) -> Trace:
         line_word=recording.line_word,
         address=rows["address"],
         time_ns=rows.get("time"),
-        site=rows.get("site"),
-        sites=recording.sites,
+        stacks=recording.stacks,
         failures=failures,
+        pending_frees=pending,
+        failure_times_ns=dict(
+            zip(failed_rows["line"].tolist(), np.ravel(failed_rows.get("time", [])).tolist(), strict=False)
+        ),
     )
     columns = (rows["action"], allocation.view(np.uint32), rows["size"], rows["stream"], rows["thread"])
-    return Trace(*columns, timed_from=count, name=source.name, warnings=tuple(source.warnings), origin=origin)
+    stack = rows.get("stack", np.zeros(0, dtype=np.int32))
+    return Trace(*columns, count, source.name, tuple(source.warnings), origin, stack)
 
 
 def _keep_replayable(source: Source, recording: Recording) -> None:
@@ -110,8 +127,6 @@ def _older_blocks(source: Source, recording: Recording, allocation: NDArray[np.i
     rows = recording.rows
     orphans = np.flatnonzero(allocation < 0)
     older = {name: column[orphans] for name, column in rows.items()}
-    if "site" in older:
-        older["site"][:] = -1  # a free's stack says nothing of who made the block
     if (live := recording.still_live) is not None:
         unseen = ~np.isin(live["address"], rows["address"])
         older = {name: np.concatenate([older[name], live[name][unseen]]) for name in older}
@@ -127,6 +142,21 @@ def _older_blocks(source: Source, recording: Recording, allocation: NDArray[np.i
     return older
 
 
+def _pending_frees(recording: Recording) -> tuple[PendingFree, ...]:
+    if not recording.free_requests:
+        return ()
+    rows = recording.rows
+    births = defaultdict(list)
+    for event in np.flatnonzero(rows["action"] == ALLOCATE).tolist():
+        births[int(rows["address"][event])].append(event)
+    events = np.searchsorted(rows["line"], [line for _, line in recording.free_requests], side="right").tolist()
+    return tuple(
+        PendingFree(births[address][earlier - 1], event)
+        for (address, _), event in zip(recording.free_requests, events, strict=True)
+        if (earlier := bisect_left(births[address], event))
+    )
+
+
 def _failures(recording: Recording, failed: Columns) -> tuple[FailedRequest, ...]:
     if not len(failed["line"]):
         return ()
@@ -139,14 +169,13 @@ def _failures(recording: Recording, failed: Columns) -> tuple[FailedRequest, ...
         size, line = int(failed["size"][index]), int(failed["line"][index])
         own = by_thread[failed["thread"][index]]
         following = rows["size"][own[np.searchsorted(own, event) :][:_RETRY_WINDOW]].tolist()
-        if recording.allocator == "PyTorch":
-            following += [align_up(size, TORCH_ROUNDING) for size in following]  # it logs failures rounded
+        following += [align_up(size, recording.failure_rounding) for size in following]
         outcome: Literal["retried", "log_ends", "went_on"] = "went_on"
         if size in following:
             outcome = "retried"
-        elif event > allocating[-1]:  # after a fatal failure, only frees follow
+        elif event > allocating.max(initial=-1):  # after a fatal failure, only frees follow
             outcome = "log_ends"
-        site = int(failed["site"][index]) if "site" in failed else -1
+        stack = int(failed["stack"][index]) if "stack" in failed else NO_STACK
         failures.append(
             FailedRequest(
                 event,
@@ -154,8 +183,11 @@ def _failures(recording: Recording, failed: Columns) -> tuple[FailedRequest, ...
                 f"{recording.line_word} {line}",
                 outcome,
                 stream=int(failed["stream"][index]),
-                site=recording.sites[site] if site >= 0 else None,
+                site=None if stack == NO_STACK else site_of(recording.stacks[stack]),
                 device_free=recording.device_free.get(line),
+                line=line,
+                thread=int(failed["thread"][index]),
+                stack=stack,
             )
         )
     return tuple(failures)

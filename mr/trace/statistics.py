@@ -18,13 +18,17 @@ def live_bytes(trace: Trace) -> NDArray[np.int64]:
     return np.cumsum(signed_sizes(trace))
 
 
+def most_live_blocks(trace: Trace) -> int:
+    return int(np.cumsum(np.where(trace.operation == ALLOCATE, 1, -1)).max(initial=0))
+
+
 def recorded_reserved_bytes(trace: Trace) -> NDArray[np.int64] | None:
     """What the recorded allocator held at each event, if the file says."""
     if trace.origin is None or not trace.origin.segments:
         return None
     change = np.zeros(len(trace) + 2, dtype=np.int64)
     for segment in trace.origin.segments:
-        change[segment.born] += segment.size
+        change[max(segment.born, 0)] += segment.size
         change[segment.died] -= segment.size
     return np.cumsum(change)[: len(trace)]
 
@@ -46,4 +50,4 @@ def power_of_two_histogram(values: NDArray[Any]) -> list[tuple[int, int]]:
 
 def bucket_starts(length: int, buckets: int) -> NDArray[np.int64]:
     """Where to cut a series so that at most `buckets` points stand for it."""
-    return np.unique(np.linspace(0, length, buckets, endpoint=False).astype(np.int64))
+    return np.unique(np.linspace(0, length, buckets, endpoint=False).astype(np.int64))[:length]

@@ -2,13 +2,18 @@
 
 from bisect import bisect_left, insort
 from dataclasses import replace
+from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from .origin import Segment
+from ..units import MIB
+from .model import NO_STACK, Trace
+from .origin import BEFORE_THE_RECORDING, CacheRelease, Segment
+from .statistics import recorded_reserved_bytes
 
 TAKES = ("segment_alloc", "segment_map")
 GIVES_BACK = ("segment_free", "segment_unmap")
+_SMALL_SEGMENT, _LARGE_PAGE = 2 * MIB, 20 * MIB
 _ADDRESS = attrgetter("address")
 
 
@@ -17,14 +22,21 @@ class Change(NamedTuple):
     action: str
     address: int
     size: int
+    stream: int = 0
+    line: int = 0
+    stack: int = -1
 
 
 def segment_history(final: list[Segment], changes: list[Change]) -> tuple[Segment, ...]:
     held = sorted(final, key=_ADDRESS)
     history = []
-    for event, action, start, size in reversed(changes):
+    for event, action, start, size, stream, line, _ in reversed(changes):
         if action in GIVES_BACK:
-            insort(held, Segment(start, size, 0, event, action == "segment_unmap"), key=_ADDRESS)
+            expandable = action == "segment_unmap"
+            # An entry does not name its size class, but each class takes memory in its own units.
+            small = size % _LARGE_PAGE != 0 if expandable else size == _SMALL_SEGMENT
+            segment = Segment(start, size, BEFORE_THE_RECORDING, event, expandable, stream, 0, small, line)
+            insort(held, segment, key=_ADDRESS)
             continue
         # Expandable segments are mapped piece by piece, so a change can cover part of one or several.
         end = start + size
@@ -43,3 +55,27 @@ def segment_history(final: list[Segment], changes: list[Change]) -> tuple[Segmen
             ]
         held[first:last] = remaining
     return tuple(sorted(history + held, key=_ADDRESS))
+
+
+def cache_releases(trace: Trace, changes: list[Change]) -> tuple[CacheRelease, ...]:
+    """A snapshot shows `empty_cache()` only by the segments that went, just as it shows a retry after a refusal."""
+    assert trace.origin is not None
+    reserved = recorded_reserved_bytes(trace)
+    peak = 0 if reserved is None else int(reserved.max(initial=0))
+    failed_line = {failure.event: failure.line for failure in trace.origin.failures}
+    releases = []
+    for event, group in groupby(changes, attrgetter("event")):
+        together = list(group)
+        if not (gone := [change for change in together if change.action in GIVES_BACK]) or event >= len(trace):
+            continue
+        last = gone[-1]
+        if last.line < failed_line.get(event, 0):
+            retry = True
+        elif together[-1].action in GIVES_BACK or reserved is None:
+            retry = False  # nothing was asked of the device next
+        elif NO_STACK not in (last.stack, trace.stack[event]):
+            retry = bool(last.stack == trace.stack[event])
+        else:  # the device cannot have refused what it granted at another time
+            retry = int(reserved[event]) + sum(change.size for change in gone) > peak
+        releases.append(CacheRelease(event, by_program=not retry))
+    return tuple(releases)

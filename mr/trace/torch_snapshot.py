@@ -1,5 +1,6 @@
 """PyTorch's memory snapshots, as `torch.cuda.memory._dump_snapshot` writes them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -7,12 +8,13 @@ import numpy as np
 
 from ..units import MAX_BYTES
 from . import plain_pickle
-from .model import ALLOCATE, FREE, MAX_STREAMS, Trace, check_length
-from .origin import Segment
+from .model import ALLOCATE, FREE, MAX_STREAMS, NO_STACK, Trace, check_length
+from .origin import BEFORE_THE_RECORDING, Segment
 from .recorded import FAILURE, Recording, to_trace
 from .source import Source
+from .stacks import Frame, Stack
 from .table import Columns
-from .torch_segments import GIVES_BACK, TAKES, Change, segment_history
+from .torch_segments import GIVES_BACK, TAKES, Change, cache_releases, segment_history
 
 _HOW_TO_RECORD = (
     "call torch.cuda.memory._record_memory_history(max_entries=1_000_000) before the work, "
@@ -25,10 +27,10 @@ _ROW_TYPES = {
     "stream": np.uint16,
     "line": np.uint32,
     "time": np.int64,
-    "site": np.int32,
+    "stack": np.int32,
 }
-_LIBRARY_FOLDERS = ("site-packages", "dist-packages", "/torch/", "/lib/python")
-_MAX_SITE_LENGTH = 200
+_ROUNDING = 512
+_PENDING_STATES = ("active_pending_free", "active_awaiting_free")
 
 
 def recognises(source: Source) -> bool:
@@ -74,8 +76,12 @@ class _Reader:
         self._source = source
         self._entry = 0
         self._streams = {0: 0}
-        self._sites: dict[str, int] = {}
-        self._site_of_stack: dict[int, int] = {}
+        self._pools: dict[tuple[int, ...], int] = {(0, 0): 0}
+        self._stacks: dict[Stack, int] = {}
+        # A pickle shares equal frames, and often whole stacks, so each object is read only once.
+        self._frames_by_id: dict[int, Frame] = {}
+        self._stacks_by_id: dict[int | tuple[int, ...], int] = {}
+        self._free_requests: list[tuple[int, int]] = []
         self._device_free: dict[int, int] = {}
         self._changes: list[Change] = []
 
@@ -84,46 +90,73 @@ class _Reader:
         return f"entry {self._entry}" if self._entry else "the snapshot"
 
     def read(self, snapshot: dict[str, Any], device: int) -> Trace:
-        rows = self._columns(self._history(snapshot["device_traces"][device]))
-        self._entry = 0
         segments = [s for s in snapshot.get("segments", []) if s.get("device", 0) == device]
         check_length(sum(len(segment["blocks"]) for segment in segments), str(self._source.path))
+        pending = {address for s in segments for address, block in _blocks(s) if block["state"] in _PENDING_STATES}
+        rows = self._columns(self._history(snapshot["device_traces"][device], pending))
+        self._entry = 0
         still_live = self._columns([row for segment in segments for row in self._active_blocks(segment)])
         if len(rows["time"]) and rows["time"].min() > 0:
             rows["time"] = np.maximum.accumulate((rows["time"] - rows["time"][0]) * 1000)
         else:
             del rows["time"]
         recording = Recording(
-            rows, "PyTorch snapshot", "PyTorch", "entry", tuple(self._sites), self._device_free, still_live
+            rows,
+            "PyTorch snapshot",
+            "PyTorch",
+            line_word="entry",
+            stacks=tuple(self._stacks),
+            device_free=self._device_free,
+            still_live=still_live,
+            failure_rounding=_ROUNDING,
+            free_requests=self._free_requests,
         )
         trace = to_trace(self._source, recording)
-        origin = trace.origin
-        assert origin is not None
-        final = [
-            Segment(
-                _whole(s["address"]),
-                _whole(s["total_size"], MAX_BYTES),
-                0,
-                len(trace) + 1,
-                bool(s.get("is_expandable")),
-            )
-            for s in segments
-        ]
-        events = np.searchsorted(origin.line, [change.event for change in self._changes]).tolist()
+        assert trace.origin is not None
+        events = np.searchsorted(trace.origin.line, [change.line for change in self._changes]).tolist()
         changes = [change._replace(event=event) for change, event in zip(self._changes, events, strict=True)]
-        history = segment_history(final, changes) if "segments" in snapshot else ()
-        return replace(trace, origin=replace(origin, segments=history, device=device))
+        final = [self._segment(segment, died=len(trace) + 1) for segment in segments]
+        origin = replace(
+            trace.origin,
+            segments=segment_history(final, changes) if "segments" in snapshot else (),
+            settings=dict(snapshot.get("allocator_settings") or {}),
+            stream_handles=tuple(self._streams),
+            device=device,
+        )
+        trace = replace(trace, origin=origin)
+        return replace(trace, origin=replace(origin, cache_releases=cache_releases(trace, changes)))
 
-    def _history(self, entries: list[dict[str, Any]]) -> list[tuple[int, ...]]:
+    def _segment(self, segment: dict[str, Any], died: int) -> Segment:
+        pool = tuple(map(_whole, segment.get("segment_pool_id") or (0, 0)))
+        return Segment(
+            _whole(segment["address"]),
+            _whole(segment["total_size"], MAX_BYTES),
+            BEFORE_THE_RECORDING,
+            died,
+            expandable=bool(segment.get("is_expandable")),
+            stream=self._stream(segment),
+            pool=self._pools.setdefault(pool, len(self._pools)),
+            small=segment.get("segment_type") == "small",
+        )
+
+    def _history(self, entries: list[dict[str, Any]], pending_at_end: set[int]) -> list[tuple[int, ...]]:
         # A block can be reused only once its free completes, but recordings may skip those entries.
-        completes = any(entry.get("action") == "free_completed" for entry in entries)
+        completes = any(entry.get("action") == "free_completed" for entry in entries) or all(
+            entry.get("addr") in pending_at_end for entry in entries if entry.get("action") == "free_requested"
+        )
         actions = {"alloc": ALLOCATE, "free_completed" if completes else "free_requested": FREE, "oom": FAILURE}
         rows: list[tuple[int, ...]] = []
+        requested: dict[int, int] = {}
         for self._entry, entry in enumerate(entries, 1):
             name = entry["action"]
             if name in TAKES or name in GIVES_BACK:
-                self._changes.append(Change(self._entry, name, _whole(entry["addr"]), _whole(entry["size"], MAX_BYTES)))
+                where = _whole(entry["addr"]), _whole(entry["size"], MAX_BYTES), self._stream(entry)
+                self._changes.append(Change(0, name, *where, self._entry, self._stack(entry.get("frames"))))
+            elif name == "free_requested" and completes:
+                requested[entry["addr"]] = self._entry
             elif (action := actions.get(name)) is not None:
+                if action == FREE and (line := requested.pop(entry["addr"], self._entry)) < self._entry - 1:
+                    self._free_requests.append((entry["addr"], line))
                 if action == FAILURE and "device_free" in entry:
                     self._device_free[self._entry] = _whole(entry["device_free"])
                 rows.append(
@@ -134,21 +167,19 @@ class _Reader:
                         self._stream(entry),
                         self._entry,
                         _whole(entry.get("time_us", 0)),
-                        -1 if action == FREE else self._site(entry.get("frames")),
+                        NO_STACK if action == FREE else self._stack(entry.get("frames")),
                     )
                 )
+        self._free_requests += (dict.fromkeys(pending_at_end if completes else (), self._entry) | requested).items()
         return rows
 
     def _active_blocks(self, segment: dict[str, Any]) -> list[tuple[int, ...]]:
         rows: list[tuple[int, ...]] = []
-        offset = _whole(segment["address"])
-        for block in segment["blocks"]:
+        for address, block in _blocks(segment):
             size = _whole(block.get("requested_size", block["size"]), MAX_BYTES)
             if size and block["state"].startswith("active"):
                 frames = block.get("frames") or (block.get("history") or [{}])[0].get("frames")
-                address = _whole(block.get("address", offset))
-                rows.append((ALLOCATE, address, size, self._stream(segment), 0, 0, self._site(frames)))
-            offset += _whole(block["size"])
+                rows.append((ALLOCATE, address, size, self._stream(segment), 0, 0, self._stack(frames)))
         return rows
 
     def _stream(self, entry: dict[str, Any]) -> int:
@@ -156,21 +187,21 @@ class _Reader:
             raise self._source.error(f"it has more streams than the limit of {MAX_STREAMS:,}")
         return self._streams.setdefault(_whole(entry.get("stream", 0), 2**64), len(self._streams))
 
-    def _site(self, frames: list[dict[str, Any]] | None) -> int:
-        """The innermost line of the user's own code, or failing that of any Python code."""
+    def _stack(self, frames: list[dict[str, Any]] | None) -> int:
         if not frames:
-            return -1
-        if id(frames) not in self._site_of_stack:
-            python = [frame for frame in frames if _is_python(frame.get("filename"))]
-            own = (f for f in python if not any(folder in f["filename"] for folder in _LIBRARY_FOLDERS))
-            site = -1
-            if frame := next(own, python[0] if python else None):
-                name = frame.get("name")
-                text = f"{frame['filename']}:{_whole(frame.get('line', 0))}"
-                text += f" in {name}" if isinstance(name, str) else ""
-                site = self._sites.setdefault(text[-_MAX_SITE_LENGTH:], len(self._sites))
-            self._site_of_stack[id(frames)] = site
-        return self._site_of_stack[id(frames)]
+            return NO_STACK
+        if (number := self._stacks_by_id.get(id(frames))) is None:
+            if (number := self._stacks_by_id.get(ids := tuple(map(id, frames)))) is None:
+                stack = tuple(map(self._frame, frames))
+                number = self._stacks_by_id[ids] = self._stacks.setdefault(stack, len(self._stacks))
+            self._stacks_by_id[id(frames)] = number
+        return number
+
+    def _frame(self, frame: dict[str, Any]) -> Frame:
+        if id(frame) not in self._frames_by_id:
+            file, line, name = frame.get("filename"), frame.get("line"), frame.get("name")
+            self._frames_by_id[id(frame)] = Frame(_text(file), line if type(line) is int else 0, _text(name))
+        return self._frames_by_id[id(frame)]
 
     @staticmethod
     def _columns(rows: list[tuple[int, ...]]) -> Columns:
@@ -179,5 +210,13 @@ class _Reader:
         return columns | {"thread": np.zeros(len(rows), dtype=np.uint16)}
 
 
-def _is_python(filename: Any) -> bool:
-    return isinstance(filename, str) and (filename.endswith(".py") or filename.startswith("<ipython"))
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _blocks(segment: dict[str, Any]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each block with its address, which older snapshots leave out."""
+    offset = _whole(segment["address"])
+    for block in segment["blocks"]:
+        yield _whole(block.get("address", offset)), block
+        offset += _whole(block["size"])

@@ -61,7 +61,12 @@ def _rows(trace: Trace) -> Columns:
     if origin is None or not origin.failures:
         return rows
     events = np.array([failure.event for failure in origin.failures])
-    markers = {name: column[np.minimum(events, len(trace) - 1)] for name, column in rows.items()}
+    # A marker takes its time and thread from the event after it, or from the last.
+    nearest = np.minimum(events, len(trace) - 1)
+    markers = {
+        name: column[nearest] if len(trace) else np.zeros_like(column, shape=len(events))
+        for name, column in rows.items()
+    }
     markers["action"][:] = FAILURE
     markers["size"][:] = [failure.size for failure in origin.failures]
     markers["stream"][:] = [failure.stream for failure in origin.failures]

@@ -22,7 +22,7 @@ _DEVICE_PERCENT = 40
 
 
 @dataclass(frozen=True)
-class Point:
+class WorkloadSpec:
     """A workload with every option settled."""
 
     workload: str
@@ -46,7 +46,7 @@ class Point:
         return join_spec(self.workload, options, changed)
 
 
-def sweep_points(
+def sweep_specs(
     spec: str,
     capacity: int,
     counts: Sequence[int] = (),
@@ -55,7 +55,7 @@ def sweep_points(
     max_usage: int | str | None = None,
     *,
     sweep: bool = True,
-) -> list[Point]:
+) -> list[WorkloadSpec]:
     """An axis given as 0 is swept. One left out is swept too, or else takes its usual value."""
     name, pairs = split_spec(spec)
     if name not in WORKLOADS:
@@ -92,6 +92,6 @@ def sweep_points(
     points = []
     for chosen in product(*(dict.fromkeys(values) for values in choices.values())):
         params = with_defaults(options, parse_options(name, options, dict(zip(choices, chosen, strict=True))))
-        points.append(Point(name, {key: value for key, value in params.items() if value is not None}))
+        points.append(WorkloadSpec(name, {key: value for key, value in params.items() if value is not None}))
         check_length(points[-1].operations, f"the {name} workload")
     return points

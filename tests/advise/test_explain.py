@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import mrbench
-from mrbench.measure.environment import rmm_version
+from mrbench.devices.libraries import rmm_version
 from mrbench.units import GIB, MIB
 from tests.support import entry, measured, segment, trace_of, write_log, write_snapshot
 
@@ -96,7 +96,7 @@ def test_a_log_does_not_guess():
         (45, 1, "split_blocks"),
         (70, 1, "does_not_fit"),
         (30, 500, "limit"),
-        (5, 1, "split_blocks"),
+        (5, 1, "unknown"),
     ],
 )
 def test_a_snapshot_is_diagnosed_in_pytorch_s_terms(request_mib, free_mib, verdict):

@@ -5,20 +5,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mrbench
-from mrbench.advise.size_search import sized
-from mrbench.advise.subject import replay_once
-from mrbench.devices.base import Device
-from mrbench.measure.built import DoesNotFit
+from mrbench.advise.size_search import until_settled
+from mrbench.devices.simulated.device import SimulatedDevice
+from mrbench.measure.single_pass import replay_once
 from mrbench.resources.registry import parse_resource
 from mrbench.units import MIB
 from tests.support import trace_of, write_log
 
 
 def passes(resource, size, trace):
-    try:
-        return not replay_once(sized(parse_resource(resource), size), Device(), trace).failures
-    except DoesNotFit:
-        return False
+    spec = parse_resource(resource).sized(size)
+    return replay_once(until_settled(spec, trace), spec, SimulatedDevice()).passed
 
 
 def test_the_cell_on_which_bisection_goes_wrong():

@@ -2,9 +2,8 @@ import pytest
 
 import mrbench
 from mrbench.advise.ranking import gain, ranked, with_front
-from mrbench.devices.base import Device
-from mrbench.devices.lease import Lease
 from mrbench.devices.libraries import rmm
+from mrbench.devices.simulated.device import SimulatedDevice
 from mrbench.results.advice import Candidate
 from tests.support import measured, write_log
 
@@ -13,8 +12,8 @@ TRACE = mrbench.generate("graph:evaluations=3", numallocs=20, maxsize=1)
 
 def run_pasted_code(code):
     """The code as printed, with only the GPU swapped for the simulated device. Returns its peak reserved."""
-    lease, registry = Lease(Device()), rmm().mr
-    before, names = registry.get_per_device_resource(0), {"simulated": lease.upstream()}
+    scope, registry = SimulatedDevice().scope(), rmm().mr
+    before, names = registry.get_per_device_resource(0), {"simulated": scope.upstream()}
     exec(code.replace("rmm.mr.CudaMemoryResource()", "simulated"), names)
     assert registry.get_per_device_resource(0) is names["mr"]
     pointers = {}
@@ -25,8 +24,8 @@ def run_pasted_code(code):
             pointers[number] = names["mr"].allocate(size)
     registry.set_per_device_resource(0, before)
     names.clear()
-    lease.close()
-    return lease.ledger.peak_bytes
+    scope.close()
+    return scope.ledger.peak_bytes
 
 
 @pytest.mark.parametrize("objective", ["time", "memory"])
@@ -38,14 +37,15 @@ def test_every_candidate_s_spec_and_code_work_in_the_memory_stated(objective):
         assert run_pasted_code(candidate.code) == candidate.memory_bytes <= 2 << 30
     assert measured(tuning.best.spec, TRACE).status == "ok"
     if objective == "memory":
-        assert tuning.best.memory_bytes <= mrbench.fit(TRACE, device="sim").smallest_bytes
+        assert tuning.margin == pytest.approx(0.05, abs=0.002)
+        assert tuning.best.memory_bytes == pytest.approx(1.05 * mrbench.fit(TRACE, device="sim").safe_bytes, rel=0.002)
         assert all(each.ratio >= 1 for each in tuning.gains)
 
 
 def test_the_winner_has_room_for_the_request_that_ended_the_job():
     log = write_log("allocate,0x100,256", "allocate failure,(nil),1024")
     tuning = mrbench.tune(log, objective="memory", device="sim", budget=2)
-    assert (tuning.best.memory_bytes, tuning.peak_live_bytes) == (1280, 256)
+    assert (tuning.best.memory_bytes, tuning.peak_live_bytes) == (1280 + 256, 256)
     assert any("lower bounds" in note for note in tuning.notes)
 
 

@@ -1,11 +1,11 @@
 import pytest
 
 import mrbench
-from mrbench.devices import detect, lease
-from mrbench.devices.base import Device
+from mrbench.devices import detect, recording_upstream
 from mrbench.devices.detect import classify, open_device
 from mrbench.devices.libraries import rmm, says_out_of_memory
-from mrbench.devices.simulated import AddressSpace
+from mrbench.devices.simulated.address_space import AddressSpace
+from mrbench.devices.simulated.device import SimulatedDevice
 from mrbench.units import MIB
 from tests.support import measured, python, trace_of
 
@@ -33,13 +33,13 @@ def test_a_driver_that_is_too_old_is_an_error_and_not_the_simulated_device(monke
     reply = cli("-n 10 -m 1")
     assert (reply.code, reply.err.count("\n")) == (2, 1)
     assert "too old" in reply.err
-    assert open_device("sim").simulated
+    assert open_device("sim").kind == "simulated"
     assert cli("doctor").code == 1
 
 
 @pytest.mark.no_driver
 def test_with_no_driver_auto_is_simulated_and_an_index_is_refused():
-    assert open_device().simulated
+    assert open_device().kind == "simulated"
     with pytest.raises(mrbench.InputError, match="no CUDA driver"):
         open_device(0)
 
@@ -62,36 +62,36 @@ def test_a_bug_beneath_a_pool_is_not_out_of_memory(monkeypatch):
 
 def test_nothing_stays_pinned_and_the_callers_resource_comes_back():
     own = rmm().mr.get_per_device_resource(0)
-    pinned = list(lease._PINNED)
-    mrbench.fit(trace_of(8 * MIB, 100, 9 * MIB), "binning", device="sim")
-    assert measured("binning", trace_of(100), Device(capacity_bytes=100 * MIB)).status == "out_of_memory"
-    assert set(lease._PINNED) <= set(pinned)
+    pinned = list(recording_upstream._PINNED)
+    assert measured("binning", trace_of(8 * MIB, 100, 9 * MIB)).status == "ok"
+    assert measured("binning", trace_of(100), SimulatedDevice(capacity_bytes=100 * MIB)).status == "out_of_memory"
+    assert set(recording_upstream._PINNED) <= set(pinned)
     assert rmm().mr.get_per_device_resource(0) is own
 
 
 TRAPS = """
 import gc, rmm
-from mrbench.devices.base import Device
-from mrbench.devices.lease import Lease, registered
+from mrbench.devices.simulated.device import SimulatedDevice
+from mrbench.resources.rmm.python_build import registered
 
 def collected_with_its_callback():
-    lease = Lease(Device())
-    pool = rmm.mr.PoolMemoryResource(lease.upstream(), 1024, 1024)
+    scope = SimulatedDevice().scope()
+    pool = rmm.mr.PoolMemoryResource(scope.upstream(), 1024, 1024)
     try:
         pool.allocate(4096)
     except MemoryError as error:
         kept = error
-    lease.close()
-    return lease.ledger
+    scope.close()
+    return scope.ledger
 
 ledger = collected_with_its_callback()
 gc.collect()
 print(ledger.held_bytes)
 
-lease = Lease(Device())
-with registered(rmm.mr.PoolMemoryResource(lease.upstream(), 1024), 0):
+scope = SimulatedDevice().scope()
+with registered(rmm.mr.PoolMemoryResource(scope.upstream(), 1024), 0):
     pass
-print(lease.ledger.held_bytes)
+print(scope.ledger.held_bytes)
 """
 
 

@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mrbench
-from mrbench.devices.base import Device
 from mrbench.devices.libraries import rmm
-from mrbench.devices.simulated import AddressSpace
+from mrbench.devices.simulated.address_space import AddressSpace
+from mrbench.devices.simulated.device import SimulatedDevice
 from mrbench.measure._loop import feed_kernels
-from mrbench.measure.built import built
+from mrbench.measure.built_resource import build_resource
 from mrbench.measure.latency import summarise_latency
-from mrbench.measure.replayer import Course, Replayer
+from mrbench.measure.replayer import Replayer, ReplayPlan
 from mrbench.resources.base import NativeCalls, Resource
 from mrbench.resources.registry import parse_resource
 from mrbench.results.profile import DeviceProfile, SizeCost
@@ -67,14 +67,14 @@ def test_each_driver_makes_exactly_the_trace_s_calls(driver, handles, steps):
                 expected.deallocate(pointer, nbytes, handles[stream])
         else:
             live.append((builder.allocate(size, stream), expected.allocate(size, handles[stream]), size))
-    course, spy, idle = Course(builder.build(), Device(), handles, driver), Spy(), Spy()
-    replayer = Replayer(spy, course)
+    plan, spy, idle = ReplayPlan(builder.build(), SimulatedDevice(), driver), Spy(), Spy()
+    replayer = Replayer(spy, plan, handles)
     with replayer.connected():
         replayer.run()
     assert spy.calls == expected.calls
     assert len(replayer.failures) == sum(call[0] == 13 for call in spy.calls if len(call) == 2)
-    Replayer(idle, course, idle=True).whole_pass()
-    assert [len(call) - 2 for call in idle.calls] == course.trace.operation.tolist()
+    Replayer(idle, plan, handles, idle=True).whole_pass()
+    assert [len(call) - 2 for call in idle.calls] == plan.trace.operation.tolist()
     assert not any(any(call[:-1]) for call in idle.calls)
 
 
@@ -82,7 +82,9 @@ def test_each_driver_makes_exactly_the_trace_s_calls(driver, handles, steps):
 def test_touch_writes_once_in_every_64_kib(driver):
     writes = []
     memset = ctypes.CFUNCTYPE(INT, SIZE, SIZE, ctypes.c_ubyte, SIZE, SIZE, SIZE)(lambda *a: writes.append(a) or 0)
-    Replayer(Spy(), Course(trace_of(1, 65537, (0,)), Device(), [0], driver, memset_2d=address_of(memset))).whole_pass()
+    Replayer(
+        Spy(), ReplayPlan(trace_of(1, 65537, (0,)), SimulatedDevice(), driver, memset_2d=address_of(memset))
+    ).whole_pass()
     assert writes == [(1, 65536, 0, 1, 1, 0), (2, 65536, 0, 1, 2, 0)]
 
 
@@ -99,7 +101,7 @@ def test_the_kernel_feeder_covers_each_stream_and_stops_on_an_error():
 
 
 def test_net_time_is_the_median_less_the_baseline():
-    time = measured("binning", mrbench.generate(maxsize=1), budget_s=0.02).time
+    time = measured("binning", mrbench.generate(maxsize=1), budget=0.02).time
     assert time.median_ns == np.median(time.samples_ns) - time.baseline_ns
     assert time.baseline_ns == np.median(time.baseline_samples_ns) > 0
     assert time.ns_per_op == time.median_ns / 2000
@@ -107,11 +109,11 @@ def test_net_time_is_the_median_less_the_baseline():
 
 def test_the_baseline_never_reaches_an_upstream():
     spec = parse_resource("pool:initial=0")
-    course = Course(trace_of(500, (0,)), Device(), [0])
-    with built(spec.kind, spec.options, course) as subject:
-        idle = subject.resource.idle()
-        Replayer(idle, course, idle=True).whole_pass()
-        assert (subject.lease.ledger.grants, idle._lease.ledger.grants, idle.allocate(0, 0)) == (0, 1, 0)
+    plan = ReplayPlan(trace_of(500, (0,)), SimulatedDevice())
+    with build_resource(spec.kind, spec.options, plan) as built:
+        idle = built.resource.idle()
+        Replayer(idle, plan, idle=True).whole_pass()
+        assert (built.scope.ledger.grants, idle._scope.ledger.grants, idle.allocate(0, 0)) == (0, 1, 0)
         idle.close()
 
 
@@ -147,7 +149,7 @@ def test_leftovers_are_freed_between_passes():
 def test_growth_and_refusals():
     grown = measured("pool:initial=0", trace_of(*[MIB] * 9)).memory
     assert (grown.device_calls, grown.peak_reserved_bytes, grown.high_water_bytes) == (5, 16 * MIB, 9 * MIB)
-    halved = measured("pool:initial=4MiB", trace_of(4 * MIB, MIB), Device(capacity_bytes=5 * MIB)).memory
+    halved = measured("pool:initial=4MiB", trace_of(4 * MIB, MIB), SimulatedDevice(capacity_bytes=5 * MIB)).memory
     assert (halved.device_calls, halved.device_refusals) == (2, 2)
 
 

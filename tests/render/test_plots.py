@@ -1,7 +1,7 @@
 import pytest
 
 import mrbench
-from mrbench.render.findings import findings, footprint_ratio
+from mrbench.render.conclusions import conclusions, footprint_ratio
 from mrbench.render.plots.gallery import plots_of
 from mrbench.render.plots.style import styled
 from mrbench.results.model import Memory
@@ -39,12 +39,12 @@ def test_speed_up_is_over_cuda_on_a_gpu(baseline, expected):
 
 def test_failed_cells_are_never_ranked():
     results = document(result([10], "quick", status="out_of_memory"), result([1000], "a"), result([9000], "b"))
-    assert findings(results)[0] == "a is fastest, by 9.00x over the next."
+    assert conclusions(results)[0] == "a is fastest, by 9.00x over the next."
     assert [label.get_text() for label in figures(results)["time"].axes[0].get_yticklabels()] == ["a", "b"]
 
 
 def test_a_lead_that_the_machine_s_speed_explains_is_not_called():
-    assert "too close" in findings(document(result([1000], "a", [1]), result([2000], "b", [2])))[0]
+    assert "too close" in conclusions(document(result([1000], "a", [1]), result([2000], "b", [2])))[0]
 
 
 def test_an_artefact_of_the_pool_s_size_is_not_drawn():

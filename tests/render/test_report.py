@@ -48,13 +48,13 @@ def test_findings_come_first_and_the_table_sorts_and_filters(opened):
     def names():
         return table.locator("tbody tr:visible td:first-child").all_inner_texts()
 
-    table.get_by_text("Time an op").click()
+    table.get_by_text("Time per op").click()
     assert names() == ["a", "b", TRICK, "none"]
-    table.get_by_text("Time an op").click()
+    table.get_by_text("Time per op").click()
     assert names() == [TRICK, "b", "a", "none"]
     table.locator("input").fill("NONE")
     assert names() == ["none"]
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
 
 
 def test_the_address_map_shows_a_block_on_hover(opened):

@@ -52,10 +52,11 @@ def test_every_library_s_out_of_memory_is_the_same_result(device):
 
 
 def test_oversubscription_is_refused():
-    from mrbench.devices.base import Device
-    from mrbench.resources.base import Demand, Unsupported
+    from mrbench.devices.simulated.device import SimulatedDevice
+    from mrbench.errors import Unsupported
+    from mrbench.resources.demand import Demand
 
     for name in ("managed", "pinned", "pool:upstream=managed"):
         spec = parse_resource(name)
         with pytest.raises(Unsupported, match="oversubscribing"):
-            spec.kind.resolve(spec.options, Device(), Demand(MIB, 100_000 * GIB))
+            spec.kind.resolve(spec.options, SimulatedDevice(), Demand(MIB, 100_000 * GIB))

@@ -12,8 +12,8 @@ import pytest
 import mrbench
 from mrbench.devices.detect import open_device
 from mrbench.devices.libraries import driver, rmm, runtime
-from mrbench.resources.rmm_adapter import rmm_stream
-from mrbench.resources.rmm_device import UPSTREAM_CLASSES
+from mrbench.resources.rmm.direct import UPSTREAM_CLASSES
+from mrbench.resources.rmm.python_build import rmm_stream
 from mrbench.units import GIB, MIB
 from tests.support import measured, trace_of
 
@@ -49,7 +49,7 @@ def test_cuda_constants_and_handles():
 def test_cupy_has_what_is_called():
     cuda = pytest.importorskip("cupy").cuda
     from mrbench.devices.ledger import Ledger
-    from mrbench.resources.cupy_pools import CupyResource, _recording_allocator
+    from mrbench.resources.cupy.pools import CupyResource, _recording_allocator
 
     for pool in (cuda.MemoryPool, cuda.MemoryAsyncPool):
         assert "set_limit(self, size=None" in pool.set_limit.__doc__
@@ -81,7 +81,7 @@ def test_torch_has_what_is_called():
 def test_the_spin_kernel_assembles():
     if not (ptxas := shutil.which("ptxas") or shutil.which("/usr/local/cuda/bin/ptxas")):
         pytest.skip("needs ptxas, from the CUDA toolkit")
-    subprocess.run([ptxas, "-arch=sm_90", files("mrbench.devices") / "spin.ptx", "-o", "spin.cubin"], check=True)
+    subprocess.run([ptxas, "-arch=sm_90", files("mrbench.devices.gpu") / "spin.ptx", "-o", "spin.cubin"], check=True)
     assert b"spin" in Path("spin.cubin").read_bytes()
 
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 import mrbench
-from mrbench.devices.base import Device
+from mrbench.devices.simulated.device import SimulatedDevice
 from mrbench.resources.registry import expand_resources, parse_resource
-from mrbench.resources.torch_cache import allocator_settings
+from mrbench.resources.torch.caching import allocator_settings
 from mrbench.units import GIB, MIB
 from tests.support import ROOT, measured, trace_of
 
@@ -42,7 +42,7 @@ def test_bad_specs(spec, cause):
 
 
 def test_defaults_follow_the_device():
-    assert measured("pool", trace_of(1), Device(capacity_bytes=GIB)).settings["initial"] == 512 * MIB
+    assert measured("pool", trace_of(1), SimulatedDevice(capacity_bytes=GIB)).settings["initial"] == 512 * MIB
     assert measured("pool:max=1MiB", trace_of(1)).memory.peak_reserved_bytes == MIB
     assert measured("binning", trace_of(1)).memory.peak_upstream_bytes == 992 * MIB
     assert measured("binning:bins=1KiB+1MiB,blocks=2", trace_of(1)).memory.peak_upstream_bytes == 2048 + 2 * MIB

@@ -104,7 +104,7 @@ def test_missing_and_added_cells_are_listed():
         (document(result(params={"max_usage": 5})), "fail_time", "usage caps"),
         (document(result(params={"max_usage": 5})), "fail_memory", "usage caps"),
         (document(result(memory=Memory(peak_live_bytes=1, exact=False))), "fail_memory", "one thread"),
-        (document(result(resource="other")), "fail_memory", "no cell in common"),
+        (document(result(resource="other")), "fail_memory", "no benchmark in common"),
     ],
 )
 def test_unlike_runs_are_shown_but_never_gated(new, gate, cause):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mrbench
-from mrbench.devices.base import Device
+from mrbench.devices.simulated.device import SimulatedDevice
 from mrbench.trace.origin import Segment
 from mrbench.trace.torch_segments import Change, segment_history
 from mrbench.units import GIB
@@ -35,7 +35,7 @@ def test_a_snapshot_with_older_blocks():
     trace = mrbench.read_trace(write_snapshot(HISTORY, segments=SEGMENTS))
     assert trace.size.tolist() == [400, 30, 100, 7, 30]
     assert (trace.timed_from, trace.peak_live_bytes, trace.origin.duration_ns) == (2, 537, 3000)
-    assert trace.origin.site_of(2) == "model.py:54 in step"
+    assert trace.site_of(2) == "model.py:54 in step"
     (failure,) = trace.origin.failures
     assert (failure.place, failure.outcome, failure.device_free) == ("entry 7", "log_ends", 12)
     assert mrbench.inspect(trace).timeline.reserved_bytes == [2048, 2048, 6144, 6144, 6144]
@@ -124,7 +124,7 @@ def test_every_real_trace_matches_its_reference(reference_data):
                 mrbench.read_trace(path)
             continue
         trace = mrbench.read_trace(path)
-        memory = measured("pool:initial=512GiB", trace, Device(capacity_bytes=512 * GIB)).memory
+        memory = measured("pool:initial=512GiB", trace, SimulatedDevice(capacity_bytes=512 * GIB)).memory
         found = {
             "allocations": trace.allocations,
             "peak_live_bytes": trace.peak_live_bytes,

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import mrbench
 from mrbench.units import GIB, MIB
-from mrbench.workloads.registry import WORKLOADS, sweep_points
+from mrbench.workloads.registry import WORKLOADS, sweep_specs
 from tests.support import ROOT, measured
 
 
@@ -36,7 +36,7 @@ SPECS += [f"random:distribution={name}" for name in ("normal", "log-uniform", "p
 
 @given(st.sampled_from(SPECS), st.integers(1, 200), st.integers(1, 5000), st.integers(0, 2**31 - 3))
 def test_every_generator_is_valid_and_repeatable(spec, count, size, seed):
-    (point,) = sweep_points(spec, 80 * GIB, [count], [] if spec == "holes" else [size], seed)
+    (point,) = sweep_specs(spec, 80 * GIB, [count], [] if spec == "holes" else [size], seed)
     trace = point.trace()
     live = {}
     for op, number, nbytes in zip(trace.operation, trace.allocation, trace.size, strict=True):
@@ -44,7 +44,7 @@ def test_every_generator_is_valid_and_repeatable(spec, count, size, seed):
     assert len(live) == (count if spec == "holes" else 0)
     assert trace.largest_bytes <= size * MIB
     assert len(trace) <= point.operations
-    assert sweep_points(point.spec, 80 * GIB)[0].trace().digest() == trace.digest()
+    assert sweep_specs(point.spec, 80 * GIB)[0].trace().digest() == trace.digest()
 
 
 @pytest.mark.parametrize("spec", ["random", "holes", "graph", "loader:vary=50"])
@@ -64,14 +64,14 @@ def test_size_distributions():
 
 
 def test_the_sweep_and_the_cap():
-    assert len(sweep_points("random", 80 * GIB)) == 18
-    assert [p.params["numallocs"] for p in sweep_points("random", 80 * GIB, [0, 5, 5], [1])] == [
+    assert len(sweep_specs("random", 80 * GIB)) == 18
+    assert [p.params["numallocs"] for p in sweep_specs("random", 80 * GIB, [0, 5, 5], [1])] == [
         1000,
         10_000,
         100_000,
         5,
     ]
-    small = sweep_points("random", 10 * GIB, [1000], [64])[0]
+    small = sweep_specs("random", 10 * GIB, [1000], [64])[0]
     assert small.params["max_usage"] == 4 * GIB
     assert 3.9 * GIB < small.trace().peak_live_bytes < 4 * GIB
     assert small.trace(copies=4).peak_live_bytes < GIB

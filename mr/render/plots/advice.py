@@ -8,15 +8,15 @@ from matplotlib.patches import Rectangle
 
 from ...results.advice import Explanation, Fit, Tuning
 from ...units import format_bytes
-from ..advice_pages import candidate_name
-from .style import BLUE, GREEN, GREY, ORANGE, RED, Plot, bytes_axis, colours, legend, log_axis, panels, short_ns
+from ..tuning_page import candidate_name
+from .style import BLUE, GREEN, GREY, ORANGE, RED, Plot, bytes_axis, colours, label, legend, log_axis, panels, short_ns
 
 BLOCK_COLOUR = "#7fb3d5"
 _MOST_OUTLINES = 400
 
 
 def fit_plots(fit: Fit) -> Iterator[Plot]:
-    where = f"{fit.resource} on {fit.trace}; simulated device, RMM {fit.environment.packages['rmm']}"
+    where = f"{fit.resource} on {fit.trace}; simulated device" + f", {fit.release}" * bool(fit.release)
     caption = "Each bar is a range of sizes that one replay settled. Sizes with no bar were not tried."
     figure, (panel,) = panels(1, f"Which {fit.size_means} passes", where, caption, size=(8, 1.8))
     margin = max(fit.safe_bytes - fit.peak_live_bytes, fit.safe_bytes / 100) / 8
@@ -72,9 +72,12 @@ def explanation_plots(found: Explanation) -> Iterator[Plot]:
 
 def tuning_plots(tuning: Tuning) -> Iterator[Plot]:
     timed = [each for each in tuning.candidates if each.ns_per_op and each.ns_range]
+    if not timed:
+        yield _memory_bars(tuning)
+        return
     caption = (
-        "Simulated: host-side bookkeeping only, with RMM's Python build of the pool. Filled marks are on the front, "
-        "which also counts device calls. Bars: spread over repetitions."
+        "Simulated: host-side bookkeeping only, not a GPU's time. Filled marks are the best trade-offs, "
+        "which also count device calls. Bars: spread over repetitions."
     )
     figure, (panel,) = panels(1, "Time against memory", f"{tuning.trace} on {tuning.environment}", caption, size=(7, 4))
     palette = colours(each.spec.partition(":")[0] for each in timed)
@@ -88,11 +91,25 @@ def tuning_plots(tuning: Tuning) -> Iterator[Plot]:
         panel.plot(x, each.ns_per_op, "s" if each.default else "o", color=colour, mfc=face, label=name, gid="series")
         shift = ((5, 4), (-11, 4), (5, -10), (-11, -10))[number % 4]
         panel.annotate(str(number), (x, each.ns_per_op), shift, textcoords="offset points", fontsize=8)
-    panel.axvline(1, color=GREEN, linestyle="--", label="cuda, the lower bound", gid="series")
+    panel.axvline(1, color=GREEN, linestyle="--", label="peak live, the lower bound", gid="series")
     panel.set(xlabel=f"memory needed, over the lower bound of {format_bytes(tuning.lower_bound_bytes)}")
-    panel.set_ylabel("net time an operation")
+    panel.set_ylabel("net time per operation")
     log_axis(panel.xaxis, lambda ratio: f"{ratio:.4g}x")
-    if timed:
-        log_axis(panel.yaxis, short_ns)
+    log_axis(panel.yaxis, short_ns)
     legend(figure)
     yield Plot("front", figure)
+
+
+def _memory_bars(tuning: Tuning) -> Plot:
+    rows = tuning.candidates[::-1]
+    where = f"{tuning.trace} on the {tuning.environment.device}" + f", {tuning.release}" * bool(tuning.release)
+    caption = "Green is the best, and grey is another library's allocator. The dashed line is peak live bytes."
+    figure, (panel,) = panels(1, "Memory needed", where, caption, size=(8, 1 + 0.25 * len(rows)))
+    shades = [GREEN if each.spec == tuning.best.spec else GREY if each.what_if else BLUE for each in rows]
+    bars = panel.barh(range(len(rows)), [each.memory_bytes for each in rows], 0.6, color=shades)
+    panel.bar_label(bars, [format_bytes(each.memory_bytes) for each in rows], padding=4, fontsize=8)
+    panel.set_yticks(range(len(rows)), [label(candidate_name(each)) for each in rows], fontsize=8)
+    panel.axvline(tuning.lower_bound_bytes, color=ORANGE, linestyle="--")
+    panel.set(xlabel="memory needed", xlim=(0, 1.15 * max(each.memory_bytes for each in rows)))
+    bytes_axis(panel.xaxis, panel.get_xlim()[1])
+    return Plot("front", figure)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...results.labels import AXES, describe, grouped, value_text
 from ...units import format_bytes
-from ..findings import footprint_ratio
+from ..conclusions import footprint_ratio
 from ..page import times
 from .series import Mark, axes_of, paged, subtitle
 from .style import GREY, Plot, label, legend, log_axis, panels
@@ -17,11 +17,17 @@ def _caption(marks: list[Mark]) -> str:
     results = [mark.result for mark in marks]
     hidden = sum(r.status == "ok" and r.memory.high_water_depends_on_size and not footprint_ratio(r) for r in results)
     conditions = {
-        "High water, with whole bins counted; reserved bytes for a resource with no high water.": True,
+        (
+            "High water, with whole bins counted; reserved bytes for a resource that takes memory only as it needs it."
+        ): True,
         f"Left out: {hidden} whose high water reflects the pool's size, not the resource.": hidden > 0,
-        "Cells that failed are left out.": any(r.status != "ok" for r in results),
-        "cuda is a lower bound.": any(r.memory.lower_bound for r in results),
-        "Cells with several threads are left out: their peak is not known.": any(not r.memory.exact for r in results),
+        "Benchmarks that failed are left out.": any(r.status != "ok" for r in results),
+        "A resource that calls the device for every request is a lower bound.": any(
+            r.memory.lower_bound for r in results
+        ),
+        "Benchmarks with several threads are left out: their peak is not known.": any(
+            not r.memory.exact for r in results
+        ),
     }
     return " ".join(text for text, holds in conditions.items() if holds)
 

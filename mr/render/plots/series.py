@@ -7,7 +7,7 @@ from typing import Any
 from ...results.base import Environment
 from ...results.labels import AXES, describe, unusual, varying
 from ...results.model import Result, Results
-from ..caveats import uses_python_pool
+from ..caveats import uses_python_build
 from .style import colours, label
 
 MOST_PANELS = 18
@@ -84,11 +84,11 @@ def time_caption(marks: Sequence[Mark], *first: str, all_shown: bool = False) ->
     own = [mark.result for mark in marks if mark.environment.harness != "google-benchmark"]
     conditions = {
         "Simulated: host-side bookkeeping only, not a GPU's time.": any(m.environment.device.simulated for m in marks),
-        "Pool times are of RMM's Python build.": uses_python_pool(own),
+        "Pool times are of RMM's Python build.": uses_python_build(own),
         "Harnesses differ, so their times are not comparable.": len({m.environment.harness for m in marks}) > 1,
         "Drivers differ.": len({r.time.driver for r in results if r.time}) > 1,
-        "A cell's time is its slowest rank's.": any(len(r.ranks) > 1 for r in results),
-        f"Left out, as failed or without a usable time: cells of {', '.join(untimed)}.": bool(untimed)
+        "A benchmark's time is its slowest rank's.": any(len(r.ranks) > 1 for r in results),
+        f"Left out, as failed or without a usable time: benchmarks of {', '.join(untimed)}.": bool(untimed)
         and not all_shown,
     }
     return " ".join([*first, *(text for text, holds in conditions.items() if holds)])

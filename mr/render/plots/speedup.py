@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.colors import LogNorm
 
-from ...results.labels import AXES, describe, grouped
+from ...results.labels import AXES, default_baseline, describe, grouped
 from ...results.timing import Timing, speed_drift
 from ..page import times
 from .series import Mark, axes_of, paged, subtitle, time_caption
@@ -37,7 +37,7 @@ def _ratios(marks: list[Mark], baseline: str | None) -> dict[int, _Ratio]:
     """By the mark's id. They stay within one file: two files may differ in device or harness."""
     ratios = {}
     for members in grouped((m for m in marks if m.result.rankable_ns), lambda mark: mark.source).values():
-        over = baseline or ("cuda" if any(mark.result.resource == "cuda" for mark in members) else "pool")
+        over = baseline or default_baseline([mark.result for mark in members])
         bases = {mark.result.key[1:]: mark.result.time for mark in members if mark.result.resource == over}
         drift = speed_drift(mark.result.time for mark in members)
         for mark in members:

@@ -31,16 +31,16 @@ def time_plots(marks: list[Mark]) -> Iterator[Plot]:
     for axis in swept:
         yield from _along(axis, axes, marks, timed)
     if not swept:
-        yield _by_row("time", "Time an operation", marks, timed[:MOST_ROWS])
+        yield _by_row("time", "Time per operation", marks, timed[:MOST_ROWS])
     ranked = [mark for mark in timed if len(mark.result.ranks) > 1]
     for start in range(0, len(ranked), MOST_ROWS):
         name = "ranks" + (f"_{start // MOST_ROWS + 1}" if start else "")
-        yield _by_row(name, "Time an operation on each rank", marks, ranked[start : start + MOST_ROWS], ranks=True)
+        yield _by_row(name, "Time per operation on each rank", marks, ranked[start : start + MOST_ROWS], ranks=True)
 
 
 def _along(axis: str, axes: list[str], marks: list[Mark], timed: list[Mark]) -> Iterator[Plot]:
     others = [name for name in axes if name != axis]
-    title = f"Time an operation against {AXIS_TITLES.get(axis, axis)}"
+    title = f"Time per operation against {AXIS_TITLES.get(axis, axis)}"
     scaling = "Wall time over all threads' operations: falling means that it scales." * (axis == "threads")
     for name, page in paged(f"time_vs_{axis}", grouped(timed, lambda mark: describe(mark.result.params, others))):
         caption = time_caption(marks, *filter(None, (_SPREAD, scaling)))
@@ -56,7 +56,7 @@ def _along(axis: str, axes: list[str], marks: list[Mark], timed: list[Mark]) -> 
             panel.set_xticks(ticks, [value_text(axis, tick) for tick in ticks])
             panel.set_xticks([], minor=True)
         log_axis(grid[0].yaxis, short_ns)
-        figure.supylabel("net time an operation", fontsize=9)
+        figure.supylabel("net time per operation", fontsize=9)
         legend(figure)
         yield Plot(name, figure)
 
@@ -72,7 +72,7 @@ def row_panel(title: str, marks: list[Mark], rows: list[Mark], caption: str) -> 
 
 
 def _by_row(name: str, title: str, marks: list[Mark], rows: list[Mark], ranks: bool = False) -> Plot:
-    first = "A dot a rank; the slowest is named." if ranks else _SPREAD
+    first = "One dot per rank; the slowest is named." if ranks else _SPREAD
     panel = row_panel(title, marks, rows, time_caption(marks, first))
     for row, mark in enumerate(rows):
         value = mark.result.rankable_ns or 0
@@ -83,7 +83,7 @@ def _by_row(name: str, title: str, marks: list[Mark], rows: list[Mark], ranks: b
             panel.errorbar([value], [row], xerr=_errors([mark]), fmt="o", color=mark.colour, capsize=3)
         text = f"rank {mark.result.rank}" if ranks else short_ns(value)
         panel.annotate(text, (value, row), (7, 3), textcoords="offset points", fontsize=8)
-    panel.set_xlabel("net time an operation")
+    panel.set_xlabel("net time per operation")
     panel.margins(x=0.15)
     log_axis(panel.xaxis, short_ns)
     return Plot(name, panel.figure.figure)

@@ -13,12 +13,14 @@ _MOST_FAILURES = 200
 
 
 def inspection_plots(found: Inspection) -> Iterator[Plot]:
+    if not found.operations:
+        return
     source, line = f"{found.file} ({found.file_format})", found.timeline
     x = line.seconds or line.events
     figure, (panel,) = panels(1, "Live bytes over time", source, "Each point is the most in its stretch of the trace.")
     panel.step(x, line.live_bytes, where="post", color=BLUE, label="live", gid="series")
     if line.reserved_bytes:
-        panel.step(x, line.reserved_bytes, where="post", color=GREY, label="reserved by PyTorch", gid="series")
+        panel.step(x, line.reserved_bytes, where="post", color=GREY, label="reserved, as recorded", gid="series")
     for failure in found.failed_requests[-_MOST_FAILURES:]:
         at = float(np.interp(failure.event, line.events, x))
         panel.axvline(at, color=RED, linestyle="--", linewidth=1, label="failed request", gid="series")
@@ -27,6 +29,8 @@ def inspection_plots(found: Inspection) -> Iterator[Plot]:
     legend(figure)
     yield Plot("live_bytes", figure)
 
+    if found.size_bytes is None:
+        return
     figure, grid = panels(2 if found.lifetime_events else 1, "Sizes and lifetimes", source, size=(10, 3.2))
     _histogram(grid[0], found.size_bytes, "size, up to", format_bytes)
     if found.lifetime_events:

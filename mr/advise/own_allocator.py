@@ -1,0 +1,82 @@
+"""Replays a recording on the allocator that made it, to learn how far advice about it can be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..errors import RunError, Unsupported
+from ..measure.demand import demand_of
+from ..resources.kind import ResourceSpec
+from ..resources.registry import default_of
+from ..results.fidelity import Fidelity
+from ..results.findings import Finding, Problem
+from ..trace.statistics import recorded_reserved_bytes
+from ..units import align_up
+from .named_trace import NamedTrace
+from .replays import Replays
+
+MARGIN = 0.05
+"""A job's next run is seldom exactly the same. The size is a convention, not a measurement."""
+POOR_MATCH_MARGIN = 0.15
+
+
+@dataclass(frozen=True)
+class OwnAllocator:
+    spec: ResourceSpec
+    """It repeats the recording as closely as it can. For a trace that no allocator made, it is the default."""
+    settings: ResourceSpec
+    """The same settings, starting empty."""
+    fidelity: Fidelity | None = None
+    problem: Problem | None = None
+    """Why it cannot be run here."""
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [self.problem] if self.problem else []
+
+    @property
+    def runnable(self) -> ResourceSpec:
+        """What to advise on when the user names nothing."""
+        return default_of(None) if self.problem else self.settings
+
+    @property
+    def poor_match(self) -> bool:
+        return self.fidelity is not None and not self.fidelity.good
+
+    @property
+    def margin(self) -> float:
+        """If the replay's peak was too low, the margin covers that as well."""
+        if self.fidelity is None or self.fidelity.good:
+            return MARGIN
+        return round(max(POOR_MATCH_MARGIN, MARGIN - (self.fidelity.peak_error or 0)), 2)
+
+
+def with_margin(size: int, margin: float) -> int:
+    """Rounded up to a size that is short to write, by at most 0.1% more."""
+    exact = int(size * (1 + margin))
+    step = max(1 << max(exact.bit_length() - 11, 0), 256)
+    return align_up(exact, step) if margin else size
+
+
+def own_allocator(named: NamedTrace, asked: Sequence[ResourceSpec], replays: Replays) -> OwnAllocator:
+    """A resource that the user names is tried too, as a log does not say which of its library's made it."""
+    trace, default = named.trace, default_of(named.library)
+    specs = [spec.kind.as_recorded(spec) for spec in asked if spec.kind.library == named.library] + [default]
+    found = []
+    for spec in {spec.text: spec for spec in specs}.values():
+        own = OwnAllocator(spec, spec.kind.from_empty(spec, demand_of(trace)))
+        if named.library is None or not len(trace):
+            return own
+        # The recording's device was large enough, whatever device the question is about.
+        reserved = recorded_reserved_bytes(trace)
+        room = 4 * max(trace.peak_live_bytes, 0 if reserved is None else int(reserved.max()))
+        device = replace(replays.on(max(room, replays.device.capacity_bytes)), capacity_chosen=False)
+        try:
+            own = replace(own, fidelity=replays.run(spec, trace, device, to_the_end=True).fidelity)
+        except (Unsupported, RunError) as reason:
+            own = replace(
+                own, problem=Problem(code="own_allocator_unavailable", resource=spec.text, reason=str(reason))
+            )
+        if own.fidelity and own.fidelity.good:
+            return own
+        found.append(own)
+    return max(found, key=lambda own: (not own.problem, own.fidelity.addresses_matched if own.fidelity else 0))

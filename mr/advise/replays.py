@@ -1,0 +1,45 @@
+"""The replays behind one piece of advice: their device, their workers and their budget."""
+
+import time
+from dataclasses import replace
+
+from ..devices.simulated.device import SimulatedDevice
+from ..measure.single_pass import Outcome, SinglePasses
+from ..measure.sweep import Progress, Step
+from ..resources.kind import ResourceSpec
+from ..trace.model import Trace
+
+
+class Replays:
+    def __init__(self, device: SimulatedDevice, budget_s: float, progress: Progress) -> None:
+        self.device, self.budget_s, self._progress = device, budget_s, progress
+        self._passes = SinglePasses()
+        self._started = time.monotonic()
+
+    @property
+    def left_s(self) -> float:
+        return self._started + self.budget_s - time.monotonic()
+
+    def report(self, doing: str) -> None:
+        self._progress(Step(self.budget_s - self.left_s, self.budget_s, doing))
+
+    def on(self, capacity: int) -> SimulatedDevice:
+        return replace(self.device, capacity_bytes=capacity, capacity_chosen=True)
+
+    def run(
+        self,
+        spec: ResourceSpec,
+        trace: Trace,
+        device: SimulatedDevice | None = None,
+        *,
+        to_the_end: bool = False,
+        placement: bool = False,
+    ) -> Outcome:
+        """Raises Unsupported if the resource cannot run."""
+        self.report(f"replaying {spec.kind.label(spec.unsized().given)}")
+        outcome = self._passes.run(spec, device or self.device, trace, to_the_end=to_the_end, placement=placement)
+        self._started += outcome.compile_s  # compiling happens once, and is no part of the search
+        return outcome
+
+    def close(self) -> None:
+        self._passes.close()

@@ -1,0 +1,48 @@
+"""A CUDA device, and one resource's use of it."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ..libraries import checked, rmm, runtime
+from ..scope import UpstreamScope
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    capacity_bytes: int
+    driver_version: str | None
+    index: int
+    kind: Literal["gpu"] = "gpu"
+    has_driver = True
+    stand_in_call_ns = 0
+
+    def activate(self) -> None:
+        checked(runtime().cudaSetDevice(self.index))
+        checked(runtime().cudaFree(0))  # makes the context now, outside any timing
+
+    def synchronize(self) -> int:
+        started = time.monotonic_ns()
+        checked(runtime().cudaDeviceSynchronize())
+        return time.monotonic_ns() - started
+
+    def free_bytes(self) -> int:
+        free, _ = checked(runtime().cudaMemGetInfo())
+        return int(free)
+
+    def scope(self, *, watch_device: bool = False, watch_inner: bool = False) -> UpstreamScope:
+        return _GpuScope(self, watch_device, watch_inner)
+
+
+class _GpuScope(UpstreamScope):
+    def _make_upstream(self, memory: Any) -> Any:
+        return self.recorded(rmm().mr.CudaMemoryResource() if memory is None else memory, self.device_ledger())
+
+    def streams(self, count: int) -> list[int]:
+        cuda, handles = runtime(), [0]
+        for _ in range(count - 1):
+            stream = checked(cuda.cudaStreamCreateWithFlags(cuda.cudaStreamNonBlocking))
+            self._cleanup.callback(cuda.cudaStreamDestroy, stream)
+            handles.append(int(stream))
+        return handles

@@ -1,0 +1,1 @@
+"""The simulated device: addresses with no memory behind them."""

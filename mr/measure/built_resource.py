@@ -1,0 +1,72 @@
+"""A resource from its construction to its destruction."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from ..devices.libraries import says_out_of_memory
+from ..devices.scope import UpstreamScope
+from ..errors import MrbenchError, RunError, Unsupported
+from ..resources.base import Resource
+from ..resources.kind import Kind
+from ..specs import Values
+from .interrupt import deferred_interrupt
+from .replayer import Replayer, ReplayPlan
+
+
+class DoesNotFit(Exception):
+    """The device ran out of memory while the resource was being built."""
+
+    def __init__(self, refused_bytes: int) -> None:
+        self.refused_bytes = refused_bytes
+
+
+@dataclass(frozen=True)
+class BuiltResource:
+    resource: Resource
+    scope: UpstreamScope
+    replayer: Replayer
+    build_ns: int
+
+
+@contextmanager
+def build_resource(
+    kind: Kind, settings: Values, plan: ReplayPlan, *, watch_device: bool = False, watch_inner: bool = False
+) -> Iterator[BuiltResource]:
+    scope = plan.device.scope(watch_device=watch_device, watch_inner=watch_inner)
+    with deferred_interrupt(), kind.quiet(settings):
+        try:
+            started = time.perf_counter_ns()
+            resource = _build(kind, settings, scope)
+            build_ns = time.perf_counter_ns() - started
+            try:
+                replayer = Replayer(resource, plan, scope.streams(int(plan.trace.stream.max()) + 1))
+                for ledger in filter(None, (scope.ledger, scope.inner_ledger)):
+                    ledger.clock = replayer.threads[0].position
+                try:
+                    yield BuiltResource(resource, scope, replayer, build_ns)
+                finally:
+                    if not kind.frees_all_on_close:
+                        with suppress(Exception):
+                            replayer.clear()
+            finally:
+                resource.close()
+        finally:
+            scope.close()
+            scope.raise_fault()
+
+
+def _build(kind: Kind, settings: Values, scope: UpstreamScope) -> Resource:
+    try:
+        return kind.build(settings, scope)
+    except (MrbenchError, Unsupported):
+        raise
+    except Exception as error:
+        out_of_memory = isinstance(error, MemoryError) and says_out_of_memory(str(error))
+        problem = f"building it raised {type(error).__name__}: {error}"
+    # Raised out here, so that no traceback keeps a half-built pool alive.
+    if out_of_memory:
+        ledger = scope.inner_ledger or scope.ledger
+        raise DoesNotFit(ledger.last_refused_bytes if ledger else 0)
+    raise RunError(problem)

@@ -1,0 +1,25 @@
+"""Compares a replay with the recording that it came from."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..resources.kind import ResourceSpec
+from ..results.fidelity import Fidelity
+from ..trace.model import Trace
+from ..trace.statistics import recorded_reserved_bytes
+
+
+def fidelity_of(spec: ResourceSpec, trace: Trace, pointers: NDArray[np.uint64], peak: int | None) -> Fidelity | None:
+    """None unless the resource is of the library that made the recording, and places blocks itself."""
+    origin = trace.origin
+    if origin is None or origin.address is None or origin.allocator != spec.kind.library or spec.kind.direct:
+        return None
+    shifts = (pointers - origin.address[trace.born])[pointers != 0]
+    reserved = recorded_reserved_bytes(trace)
+    return Fidelity(
+        addresses=trace.allocations,
+        addresses_matched=int(max(np.count_nonzero(shifts == 0), np.count_nonzero(shifts == shifts[:1]))),
+        recorded_peak_reserved_bytes=None if reserved is None else int(reserved.max()),
+        peak_reserved_bytes=peak,
+        resource=spec.text,
+    )

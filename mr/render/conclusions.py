@@ -1,0 +1,117 @@
+"""What a set of results shows, in sentences."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+
+from ..results.labels import cell_label, grouped, varying
+from ..results.model import Result, Results
+from ..results.timing import speed_drift
+from ..units import counted, format_bytes, format_ns
+from .page import times
+
+_NEGLIGIBLE_SHARE = 0.01
+
+
+def conclusions(document: Results) -> list[str]:
+    """The first is the answer."""
+    results = document.results
+    found = [*(_fastest(results) or _only_resource(results)), *_memory(results)]
+    return [*found, *_share_of_job(document), *_slowest_rank(results)]
+
+
+def _span(values: Sequence[float], show: Callable[[float], str]) -> str:
+    return " to ".join(dict.fromkeys(show(pick(values)) for pick in (min, max)))
+
+
+def _only_resource(results: Sequence[Result]) -> list[str]:
+    """When no two resources have a time for the same trace."""
+    timed = grouped((result for result in results if result.rankable_ns), lambda result: result.resource)
+    if len(timed) != 1:
+        return []
+    ((name, own),) = timed.items()
+    memory = ""
+    if len(own) == 1 and (ratio := footprint_ratio(own[0])) and (live := own[0].memory.peak_live_bytes):
+        memory = f", and uses {format_bytes(round(ratio * live))} for {format_bytes(live)} live"
+    return [f"{name} takes {_span([result.rankable_ns or 0 for result in own], format_ns)} per op{memory}."]
+
+
+def _fastest(results: Sequence[Result]) -> list[str]:
+    leads: dict[str, list[float]] = defaultdict(list)
+    contested, drift = 0, speed_drift(result.time for result in results)
+    close: list[str] = []
+    for cell in grouped(results, lambda result: result.key[1:]).values():  # one trace, several resources
+        timed = sorted((r for r in cell if r.rankable_ns and r.time), key=lambda r: r.rankable_ns or 0)
+        if len(timed) > 1 and (best := timed[0].time) and (second := timed[1].time):
+            contested += 1
+            if best.clearly_faster_than(second, drift):
+                leads[timed[0].resource].append(second.ns_per_op / best.ns_per_op)
+            else:
+                close.append(f"{timed[0].resource} and {timed[1].resource}")
+    parts = []
+    for resource, ratios in sorted(leads.items(), key=lambda item: -len(item[1])):
+        where = f" in {len(ratios)} of {contested} benchmarks" if contested > 1 else ""
+        parts.append(f"{resource} is fastest{where}, by {_span(ratios, times)} over the next")
+    if contested == 1 and close:
+        parts.append(f"{close[0]} are too close to call on time")
+    elif close:
+        parts.append(
+            f"{'in' if parts else 'In'} {counted(len(close), 'benchmark')} the fastest two are too close to call"
+        )
+    return ["; ".join(parts) + "."] if parts else []
+
+
+def footprint_ratio(result: Result) -> float | None:
+    """Memory over peak live bytes, where that is the allocator's doing and not the size it was given."""
+    memory = result.memory
+    used = memory.high_water_bytes if memory.high_water_bytes is not None else memory.peak_reserved_bytes
+    if "on_demand" in result.traits:
+        used = memory.peak_reserved_bytes
+    elif memory.high_water_depends_on_size and "preset_size" in result.traits:
+        return None
+    # Threads need not peak together, so with several the peak is only an upper bound.
+    if result.status != "ok" or not used or not memory.peak_live_bytes or not memory.exact:
+        return None
+    return max(used, memory.peak_upstream_bytes or 0) / memory.peak_live_bytes
+
+
+def _memory(results: Sequence[Result]) -> list[str]:
+    ratios: dict[str, list[float]] = defaultdict(list)
+    for result in results:
+        if (ratio := footprint_ratio(result)) and not result.memory.lower_bound:
+            ratios[result.resource].append(ratio)
+    spans = [f"{name} {_span(each, times)}" for name, each in ratios.items()]
+    return [f"Memory used, as a multiple of peak live bytes: {'; '.join(spans)}."] if spans else []
+
+
+def _share_of_job(document: Results) -> list[str]:
+    shares = [(share, result) for result in document if (share := result.share_of_job)]
+    if not shares:
+        return []
+    share, slowest = max(shares, key=lambda pair: pair[0])
+    where = "Host-side allocator" if document.environment.device.simulated else "Allocator"
+    verdict = ", so among these speed hardly matters" if share < _NEGLIGIBLE_SHARE else ""
+    return [
+        f"{where} time is at most {percent(share)} of the recorded job's {format_ns(slowest.job_ns or 0)} "
+        f"({slowest.resource}){verdict}."
+    ]
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if 1e-5 <= share < 0.1 else "<0.001%" if share < 1e-5 else f"{share:.0%}"
+
+
+def _slowest_rank(results: Sequence[Result]) -> list[str]:
+    lags = [
+        (result.rankable_ns / min(each), result)
+        for result in results
+        if result.rankable_ns and len(each := [r.rankable_ns for r in result.ranks if r.rankable_ns]) > 1
+    ]
+    if not lags:
+        return []
+    rank, cells = Counter(result.rank for _, result in lags).most_common(1)[0]
+    lag, worst = max(lags, key=lambda pair: pair[0])
+    where = cell_label(worst.workload, worst.params, varying(results))
+    return [
+        f"Rank {rank} is slowest in {cells} of {counted(len(lags), 'benchmark')}. The widest spread is {times(lag)}, "
+        f"by rank {worst.rank} with {worst.resource} on {where}."
+    ]

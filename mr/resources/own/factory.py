@@ -1,0 +1,81 @@
+"""The user's own allocator, as a Python factory: `module:callable`, or an entry point."""
+
+import inspect
+import pkgutil
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from importlib.machinery import PathFinder
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from ...devices.libraries import rmm
+from ...devices.scope import UpstreamScope
+from ...errors import InputError
+from ...specs import Option, Values
+from ..base import PythonCalls, Resource
+from ..kind import Kind
+from ..rmm.python_build import RmmResource, quiet_rmm
+
+ENTRY_POINT_GROUP = "mrbench.resources"
+
+
+def installed_factories() -> dict[str, str]:
+    return {entry.name.lower(): entry.value for entry in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def module_exists(module: str) -> bool:
+    """Without importing it: the user's code first runs in a worker, where it may crash."""
+    top = module.partition(".")[0]
+    return top.isidentifier() and bool(PathFinder.find_spec(top, [str(Path.cwd())]) or find_spec(top))
+
+
+class _Plain(Resource):
+    """Any object with `allocate` and `deallocate`."""
+
+    def __init__(self, allocator: Any) -> None:
+        self._allocator = allocator
+
+    def allocate(self, size: int, stream: int) -> int:
+        return int(self._allocator.allocate(size, stream))
+
+    def deallocate(self, pointer: int, size: int, stream: int) -> None:
+        self._allocator.deallocate(pointer, size, stream)
+
+    def python_calls(self, streams: Sequence[int]) -> PythonCalls:
+        return PythonCalls(self._allocator.allocate, self._allocator.deallocate, streams)
+
+    def close(self) -> None:
+        allocator, self._allocator = self._allocator, None
+        if hasattr(allocator, "close"):
+            allocator.close()
+
+
+class Factory(Kind):
+    one_per_process = False
+
+    def __init__(self, name: str, target: str, keys: Sequence[str]) -> None:
+        self.name, self.summary, self._target = name, f"made by {target}", target
+        self.options = tuple(Option(key, str, "passed to the factory") for key in sorted(keys))
+
+    def quiet(self, settings: Values) -> AbstractContextManager[object]:
+        return quiet_rmm()
+
+    def build(self, settings: Values, scope: UpstreamScope) -> Resource:
+        if str(Path.cwd()) not in sys.path:
+            sys.path.append(str(Path.cwd()))
+        try:
+            factory = pkgutil.resolve_name(self._target)
+            inspect.signature(factory).bind(scope, **settings)
+        except (ImportError, AttributeError, TypeError, ValueError) as error:
+            raise InputError(f"cannot use {self._target} as a resource's factory: {error}") from None
+        made = factory(scope, **settings)
+        if isinstance(made, Resource):
+            return made
+        if isinstance(made, rmm().mr.DeviceMemoryResource):
+            return RmmResource(made, scope)
+        if hasattr(made, "allocate") and hasattr(made, "deallocate"):
+            return _Plain(made)
+        raise InputError(f"{self._target} returned a {type(made).__name__}, which has no allocate and deallocate")

@@ -1,0 +1,1 @@
+"""RMM's memory resources."""

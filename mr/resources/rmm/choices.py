@@ -1,0 +1,58 @@
+"""The configurations of RMM that are worth trying for a trace, suggested by its own sizes."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...units import GIB, align_up
+from ..demand import Demand
+from ..kind import ResourceSpec
+from .bins import BLOCKS_PER_CHUNK, MAX_BINS, MAX_BLOCK_BYTES, Binning, FixedSize
+from .direct import Cuda
+from .pool import Pool
+
+_CHUNK_BUDGETS = (0.05, 0.3, 1, 4, 32, math.inf)
+"""What one chunk of every bin may take together, as a multiple of the peak."""
+_FIXED_SIZE_WASTE = 4
+"""fixed_size is tried only if whole blocks take at most this many times the peak."""
+_POOL, _BINNING = ResourceSpec(Pool(), {}), ResourceSpec(Binning(), {})
+
+
+def references() -> list[ResourceSpec]:
+    return [_POOL, _BINNING]
+
+
+def candidates(demand: Demand, capacity: int) -> Iterator[ResourceSpec]:
+    yield from references()
+    yield from _binnings(demand, capacity)
+    block, most_live = align_up(demand.largest_bytes), demand.most_live_blocks()
+    if block * most_live <= _FIXED_SIZE_WASTE * demand.peak_live_bytes and block <= MAX_BLOCK_BYTES:
+        yield ResourceSpec(FixedSize(), {"block": block, "blocks": min(most_live, 1 << 20)})
+    # Pools with no maximum trade device calls for not having to be sized.
+    yield from (_POOL.changed(initial=size) for size in (align_up(demand.peak_live_bytes), 0))
+
+
+def remedies(spec: ResourceSpec, demand: Demand, capacity: int) -> Iterator[ResourceSpec]:
+    layouts = [spec.unsized()] if spec.kind.sized(0) else []
+    layouts += [] if spec.kind.name == Pool.name else [_POOL]
+    limit = spec.kind.limit(spec.options)
+    if limit is not None and limit < capacity:  # the same memory, in one block
+        yield from (layout.sized(limit) for layout in layouts)
+    yield from layouts
+    yield ResourceSpec(Cuda(), {})
+
+
+def _binnings(demand: Demand, capacity: int) -> Iterator[ResourceSpec]:
+    sizes = align_up(demand.sizes())
+    values, counts = np.unique(sizes[sizes <= GIB], return_counts=True)
+    exponents = np.ceil(np.log2(values)).astype(int)
+    spare = 0.8 * (capacity - demand.peak_live_bytes)
+    for budget in (min(share * demand.peak_live_bytes, spare) / BLOCKS_PER_CHUNK for share in _CHUNK_BUDGETS):
+        # A request goes to the smallest bin that holds it, so bins must cover sizes from the bottom up.
+        if len(covered := exponents[2.0 ** (exponents + 1) <= budget]):
+            yield _BINNING.changed(min_exp=int(covered[0]), max_exp=int(covered[-1]))
+        recurring = values[counts > 1]
+        exact = recurring[np.cumsum(recurring) <= budget]
+        if 0 < len(exact) <= MAX_BINS:
+            yield _BINNING.changed(bins=exact.tolist())

@@ -1,0 +1,123 @@
+"""RMM's resources that call CUDA for every request: cuda, cuda_async, managed and pinned."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ...devices.base import Device
+from ...devices.libraries import checked, driver, rmm, runtime
+from ...devices.scope import UpstreamScope
+from ...errors import Unsupported
+from ...specs import Option, Values
+from ...units import ALIGNMENT, KIB, exact_size, format_bytes, parse_size
+from ..base import Footprint, Resource
+from ..cuda_pool import peak_reserved, reset_peak
+from ..demand import Demand
+from ..kind import SizeRule, Trait
+from .family import RmmKind
+from .python_build import RmmResource
+
+UPSTREAM_CLASSES = {
+    "cuda": "CudaMemoryResource",
+    "cuda_async": "CudaAsyncMemoryResource",
+    "managed": "ManagedMemoryResource",
+    "pinned": "PinnedHostMemoryResource",
+}
+_NEVER_RELEASE = 2**64 - 1
+
+
+def upstream_named(name: str, scope: UpstreamScope) -> Any:
+    return scope.upstream(None if name == "cuda" else getattr(rmm().mr, UPSTREAM_CLASSES[name])())
+
+
+def room_in(upstream: str, device: Device) -> int:
+    """Free bytes where this upstream takes its memory."""
+    if upstream != "pinned":
+        return device.free_bytes()
+    available = re.findall(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
+    return int(available[0]) * KIB
+
+
+def refuse_oversubscription(upstream: str, device: Device, needed: int) -> None:
+    if upstream in ("managed", "pinned") and needed > (room := room_in(upstream, device)):
+        raise Unsupported(
+            f"it needs {format_bytes(needed)} of {upstream} memory and {format_bytes(room)} is free; "
+            "oversubscribing can hang the machine"
+        )
+
+
+class _AsyncResource(RmmResource):
+    def __init__(self, options: Values, scope: UpstreamScope) -> None:
+        threshold = _NEVER_RELEASE if options["release_threshold"] is None else options["release_threshold"]
+        super().__init__(rmm().mr.CudaAsyncMemoryResource(options["initial"] or None, threshold), scope)
+        # RMM keeps its CUDA pool private, but any allocation knows which pool it came from.
+        cuda = driver()
+        probe = self.allocate(ALIGNMENT, 0)
+        attribute = cuda.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
+        self._pool = int(checked(cuda.cuPointerGetAttribute(attribute, probe)))
+        self.deallocate(probe, ALIGNMENT, 0)
+        checked(runtime().cudaDeviceSynchronize())
+        reset_peak(self._pool, keep_bytes=options["initial"])
+
+    def footprint(self) -> Footprint:
+        return Footprint(peak_reserved(self._pool))
+
+
+class _Direct(RmmKind):
+    direct = True
+
+    def resolve(self, options: Values, device: Device, demand: Demand) -> Values:
+        refuse_oversubscription(self.name, device, demand.peak_live_bytes)
+        return options
+
+    def build(self, settings: Values, scope: UpstreamScope) -> Resource:
+        return RmmResource(upstream_named(self.name, scope), scope)
+
+    def traits(self, settings: Values) -> list[Trait]:
+        return ["direct"]
+
+
+class Cuda(_Direct):
+    name = "cuda"
+    summary = "cudaMalloc and cudaFree for every request"
+
+    def traits(self, settings: Values) -> list[Trait]:
+        return ["direct", "baseline"]
+
+    def size_rule(self, options: Values, demand: Demand) -> SizeRule:
+        return "same_requests"
+
+    def python_lines(self, options: Values) -> list[str]:
+        return ["mr = upstream"]
+
+
+class Managed(_Direct):
+    name = "managed"
+    summary = "cudaMallocManaged for every request"
+    in_all = False
+
+    def needs_gpu(self, options: Values) -> str:
+        return "it calls cudaMallocManaged"
+
+
+class Pinned(_Direct):
+    name = "pinned"
+    summary = "page-locked host memory for every request"
+
+    def needs_gpu(self, options: Values) -> str:
+        return "it calls cudaHostAlloc"
+
+
+class CudaAsync(RmmKind):
+    name = "cuda_async"
+    summary = "cudaMallocAsync, from a CUDA memory pool of its own"
+    options = (
+        Option("initial", parse_size, "bytes to prime the pool with", 0, exact_size),
+        Option("release_threshold", parse_size, "bytes kept at a synchronisation (all)", show=exact_size),
+    )
+
+    def needs_gpu(self, options: Values) -> str:
+        return "its pool is inside the CUDA driver"
+
+    def build(self, settings: Values, scope: UpstreamScope) -> Resource:
+        return _AsyncResource(settings, scope)

@@ -1,0 +1,87 @@
+"""RMM's best-fit pool."""
+
+from typing import Any
+
+from ...devices.base import Device
+from ...devices.libraries import rmm
+from ...devices.scope import UpstreamScope
+from ...errors import InputError
+from ...specs import Option, Values, one_of
+from ...units import align_down, exact_size, format_bytes
+from ..base import Resource
+from ..demand import Demand
+from ..kind import SizeRule, Trait
+from .direct import UPSTREAM_CLASSES, refuse_oversubscription, room_in, upstream_named
+from .family import RmmKind, aligned_size
+from .python_build import RmmResource
+
+
+def python_pool(settings: Values, scope: UpstreamScope) -> Any:
+    upstream = upstream_named(settings["upstream"], scope)
+    return rmm().mr.PoolMemoryResource(upstream, settings["initial"], settings["max"])
+
+
+def pool_lines(options: Values, name: str) -> list[str]:
+    sizes = {"initial_pool_size": options["initial"], "maximum_pool_size": options["max"]}
+    arguments = [f"    {key}={size:_},  # {format_bytes(size)}" for key, size in sizes.items() if size is not None]
+    if not arguments:
+        return [f"{name} = rmm.mr.PoolMemoryResource(upstream)"]
+    return [f"{name} = rmm.mr.PoolMemoryResource(", "    upstream,", *arguments, ")"]
+
+
+class Pool(RmmKind):
+    name = "pool"
+    summary = "RMM's best-fit pool, which merges free neighbours"
+    options: tuple[Option, ...] = (
+        Option("initial", aligned_size, "the pool's first block (half of free memory)", show=exact_size),
+        Option("max", aligned_size, "the most that the pool may hold (no limit)", show=exact_size),
+        Option("upstream", one_of(*UPSTREAM_CLASSES), f"one of {', '.join(UPSTREAM_CLASSES)}", "cuda"),
+    )
+    records_event_on_free = True
+    frees_all_on_close = True
+    size_means = "pool size"
+
+    def validate(self, options: Values) -> None:
+        if options["max"] is not None and (options["initial"] or 0) > options["max"]:
+            raise InputError(f"initial ({exact_size(options['initial'])}) is above max ({exact_size(options['max'])})")
+
+    def needs_gpu(self, options: Values) -> str | None:
+        return None if options["upstream"] == "cuda" else f"its upstream is {options['upstream']}"
+
+    def resolve(self, options: Values, device: Device, demand: Demand) -> Values:
+        upstream, initial, limit = options["upstream"], options["initial"], options["max"]
+        if upstream in ("managed", "pinned"):
+            refuse_oversubscription(upstream, device, max(demand.peak_live_bytes, initial or 0, limit or 0))
+            if limit is None:  # these upstreams never refuse, so the pool would double without end
+                limit = align_down(room_in(upstream, device))
+        if initial is None:
+            half = align_down(min(room_in(upstream, device), device.free_bytes()) // 2)
+            initial = half if limit is None else min(half, limit)
+        return options | {"initial": initial, "max": limit}
+
+    def build(self, settings: Values, scope: UpstreamScope) -> Resource:
+        return RmmResource(python_pool(settings, scope), scope)
+
+    def traits(self, settings: Values) -> list[Trait]:
+        return ["preset_size", "python_build", "baseline"]
+
+    def limit(self, options: Values) -> int | None:
+        limit: int | None = options["max"]
+        return limit
+
+    def sized(self, size: int) -> Values:
+        return {"initial": size, "max": size}
+
+    def size_rule(self, options: Values, demand: Demand) -> SizeRule:
+        return "best_fit"
+
+    def passes_to_settle(self, options: Values, demand: Demand) -> int | None:
+        return 1
+
+    def label(self, given: Values) -> str:
+        if "initial" not in given or given["initial"] == given.get("max"):
+            return "pool, fixed" if "initial" in given else "pool"
+        return f"pool, growing from {format_bytes(given['initial'])}"
+
+    def python_lines(self, options: Values) -> list[str]:
+        return pool_lines(options, "mr")

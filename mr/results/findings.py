@@ -1,0 +1,211 @@
+"""What an analysis found: a code, with its numbers. `render/wording.py` has the sentence for each."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from .base import Model
+
+Verdict = Literal["granted", "does_not_fit", "fragmentation", "split_blocks", "bins", "rounding", "limit", "unknown"]
+FailureOutcome = Literal["retried", "log_ends", "went_on"]
+
+
+class Exceeds(Model):
+    """More is needed than the device has, or than the resource's own maximum."""
+
+    code: Literal["exceeds_device", "exceeds_limit", "size_exceeds_device"]
+    needed_bytes: int
+    available_bytes: int
+
+
+class CannotBuild(Model):
+    code: Literal["cannot_build"] = "cannot_build"
+    available_bytes: int
+    bin_bytes: int
+    """What its bins take at the start, if they are the cause."""
+
+
+class HeldUnused(Model):
+    """Memory that is not live, and that other requests cannot have."""
+
+    code: Literal["rounding_waste", "parked_in_bins"]
+    unused_bytes: int
+    live_bytes: int
+    growth_bytes: int | None = None
+    """What the allocator had to take at once to serve the request, if that is more than the request."""
+
+
+class FreeSpace(Model):
+    """How the free bytes lay when the request failed."""
+
+    code: Literal[
+        "fragmentation",
+        "split_segments",
+        "fitting_block",
+        "oversize_block",
+        "device_had_room",
+        "own_limit",
+        "adjoining_addresses",
+        "free_space_unknown",
+    ]
+    free_bytes: int
+    largest_free_bytes: int
+    segments: int
+    """Those with any free bytes."""
+    headroom_bytes: int | None
+    """What could still be taken from the device, if that is known."""
+    growth_bytes: int | None = None
+
+
+class KeptApart(Model):
+    """A free block was large enough, but the allocator keeps it from this request."""
+
+    code: Literal["other_stream", "private_pool", "other_size_class"]
+    free_bytes: int
+    stream: int
+    request_stream: int
+
+
+class PinnedSegment(Model):
+    """A few live blocks keep a segment from going back to the device, which would have made room."""
+
+    code: Literal["pinned_segment"] = "pinned_segment"
+    segment_bytes: int
+    live_bytes: int
+    allocations: list[int]
+    site: str | None
+    """Of the largest block, as is `place`."""
+    place: str | None
+
+
+class PendingFrees(Model):
+    code: Literal["pending_frees"] = "pending_frees"
+    blocks: int
+    bytes: int
+
+
+class Waste(Model):
+    code: Literal["waste_at_peak", "waste_at_end"]
+    event: int
+    live_bytes: int
+    reserved_bytes: int
+
+
+class PoolGrowth(Model):
+    code: Literal["pool_growth"] = "pool_growth"
+    event: int
+    request_bytes: int
+    before_bytes: int
+    after_bytes: int
+    capacity_bytes: int
+
+
+class RecordedFailures(Model):
+    """`this_failure` is the one being explained. The figures of `other_failures` are those of the first."""
+
+    code: Literal["this_failure", "other_failures"]
+    count: int
+    event: int
+    request_bytes: int
+    place: str
+    outcome: FailureOutcome
+
+
+class Reproduction(Model):
+    """What a replay did with the request that failed in the recording."""
+
+    code: Literal["reproduced", "not_reproduced", "fails_earlier"]
+    resource: str
+    capacity_bytes: int
+    size_inferred: bool = False
+    """The resource has the smallest size that serves the recording up to that request."""
+    free_bytes: int | None = None
+    largest_free_bytes: int | None = None
+
+
+class Amount(Model):
+    code: Literal["must_free", "sized_for_fatal_request", "request_alone"]
+    bytes: int
+
+
+class Count(Model):
+    code: Literal["candidates_untried", "candidates_too_large"]
+    count: int
+
+
+class Problem(Model):
+    """Something that could not be run. `reason` is the error's own text."""
+
+    code: Literal["own_allocator_unavailable", "candidate_failed", "candidate_unsupported", "no_gpu_time"]
+    resource: str
+    reason: str
+
+
+class FasterButLarger(Model):
+    code: Literal["faster_but_larger"] = "faster_but_larger"
+    resource: str
+    memory_bytes: int
+    speed_up: float
+
+
+class Remark(Model):
+    code: Literal[
+        "no_failure",
+        "log_has_no_segments",
+        "snapshot_has_no_block_sizes",
+        "passes_from_empty",
+        "fits_up_to_failure",
+        "streams_folded",
+        "size_options_ignored",
+        "driver_rounds_up",
+        "safe_size_not_narrowed",
+        "confirms_one_pass",
+        "survived_failures_left_out",
+        "leave_room",
+    ]
+
+
+Finding = Annotated[
+    Exceeds
+    | CannotBuild
+    | HeldUnused
+    | FreeSpace
+    | KeptApart
+    | PinnedSegment
+    | PendingFrees
+    | Waste
+    | PoolGrowth
+    | RecordedFailures
+    | Reproduction
+    | Amount
+    | Count
+    | Problem
+    | FasterButLarger
+    | Remark,
+    Field(discriminator="code"),
+]
+
+VERDICTS: dict[str, Verdict] = {
+    "request_alone": "does_not_fit",
+    "exceeds_device": "does_not_fit",
+    "exceeds_limit": "limit",
+    "device_had_room": "limit",
+    "own_limit": "limit",
+    "cannot_build": "limit",
+    "rounding_waste": "rounding",
+    "parked_in_bins": "bins",
+    "fragmentation": "fragmentation",
+    "split_segments": "split_blocks",
+    "oversize_block": "split_blocks",
+    "other_stream": "split_blocks",
+    "private_pool": "split_blocks",
+    "other_size_class": "split_blocks",
+    "fitting_block": "unknown",
+    "adjoining_addresses": "unknown",
+    "free_space_unknown": "unknown",
+}
+"""The codes that can be the cause of a failure, each with its broad class."""
+
+
+def verdict_of(cause: Finding) -> Verdict:
+    return "bins" if isinstance(cause, CannotBuild) and cause.bin_bytes else VERDICTS[cause.code]
