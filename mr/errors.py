@@ -19,3 +19,7 @@ class RunError(MrbenchError):
 
 class Unsupported(Exception):
     """A resource cannot run this trace here. It becomes a result's status, and the message its reason."""
+
+
+class NeedsWorker(Exception):
+    """A resource would change this process for good, so it has to run in a worker."""

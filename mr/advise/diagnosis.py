@@ -187,9 +187,7 @@ class Diagnosis:
     def blockers(self, allocations: list[int]) -> list[Blocker]:
         trace, event, origin = self._history.trace, self._request.event, self._history.trace.origin
         times = origin.time_ns if origin else None
-        now = None
-        if origin and times is not None:
-            now = origin.failure_times_ns.get(self._request.line, int(times[event]) if event < len(trace) else None)
+        now = self._request.time_ns
         blockers = [
             Blocker(
                 allocation=allocation,

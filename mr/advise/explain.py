@@ -1,6 +1,6 @@
 """`explain`: find the request in question, diagnose it, reproduce it, and replay the remedies."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ..errors import InputError, Unsupported
 from ..measure.demand import demand_of
@@ -302,6 +302,15 @@ def _request_at(trace: Trace, event: int) -> FailedRequest:
     if trace.operation[event] != ALLOCATE:
         nearest = trace.born[abs(trace.born - event).argmin()]
         raise InputError(f"event {event} is a free; the nearest allocation is event {nearest}")
-    place = trace.origin.place_of(event) if trace.origin else ""
-    request = FailedRequest(event, int(trace.size[event]), place, "went_on", int(trace.stream[event]))
-    return replace(request, site=trace.site_of(event), thread=int(trace.thread[event]), stack=int(trace.stack[event]))
+    origin = trace.origin
+    return FailedRequest(
+        event,
+        int(trace.size[event]),
+        origin.place_of(event) if origin else "",
+        "went_on",
+        stream=int(trace.stream[event]),
+        site=trace.site_of(event),
+        thread=int(trace.thread[event]),
+        stack=int(trace.stack[event]),
+        time_ns=None if origin is None or origin.time_ns is None else int(origin.time_ns[event]),
+    )

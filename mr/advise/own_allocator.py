@@ -69,7 +69,7 @@ def own_allocator(named: NamedTrace, asked: Sequence[ResourceSpec], replays: Rep
         # The recording's device was large enough, whatever device the question is about.
         reserved = recorded_reserved_bytes(trace)
         room = 4 * max(trace.peak_live_bytes, 0 if reserved is None else int(reserved.max()))
-        device = replace(replays.on(max(room, replays.device.capacity_bytes)), capacity_chosen=False)
+        device = replays.device.with_room(room)
         try:
             own = replace(own, fidelity=replays.run(spec, trace, device, to_the_end=True).fidelity)
         except (Unsupported, RunError) as reason:

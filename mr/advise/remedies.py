@@ -12,6 +12,8 @@ from .size_search import SizeSearch, until_settled
 _WORTH_ANOTHER_CHANGE = 0.99
 """A remedy that adds to another is listed only if it needs less than this share of the other's memory."""
 _SEARCH_SHARE = 0.3
+_QUICK_SEARCH_S = 0.2
+"""Once a remedy fits, the others need only be sized roughly."""
 
 
 def replayed_remedies(replays: Replays, failing: ResourceSpec, job: Trace, margin: float) -> list[Remedy]:
@@ -26,7 +28,9 @@ def replayed_remedies(replays: Replays, failing: ResourceSpec, job: Trace, margi
             continue
         try:
             if spec.kind.sized(0) and not spec.kind.is_sized(spec.given):
-                spec = _sized(replays, spec, job, margin)
+                spec = _sized(
+                    replays, spec, job, margin, _QUICK_SEARCH_S if found else _SEARCH_SHARE * replays.budget_s
+                )
             outcome = replays.run(spec, until_settled(spec, job))
         except (Unsupported, RunError):
             continue
@@ -50,12 +54,12 @@ def _adds_nothing(remedy: Remedy, simpler: Remedy) -> bool:
     return not remedy.fits or (simpler.fits and not better)
 
 
-def _sized(replays: Replays, spec: ResourceSpec, job: Trace, margin: float) -> ResourceSpec:
+def _sized(replays: Replays, spec: ResourceSpec, job: Trace, margin: float, budget_s: float) -> ResourceSpec:
     """The safe size with a margin, or as near to that as the device allows."""
     capacity = replays.device.capacity_bytes // 256 * 256
     if job.peak_live_bytes > capacity:
         return spec.sized(max(capacity, spec.kind.least_size))
-    sizes = SizeSearch(replays, spec, [job], _SEARCH_SHARE * replays.budget_s).sizes(enough_below=capacity)
+    sizes = SizeSearch(replays, spec, [job], budget_s).sizes(enough_below=capacity)
     if sizes.safe_bytes <= capacity:
         return spec.sized(min(with_margin(sizes.safe_bytes, margin), capacity))
     return spec.sized(min(sizes.smallest_bytes, capacity))

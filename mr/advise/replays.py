@@ -11,9 +11,9 @@ from ..trace.model import Trace
 
 
 class Replays:
-    def __init__(self, device: SimulatedDevice, budget_s: float, progress: Progress) -> None:
+    def __init__(self, passes: SinglePasses, device: SimulatedDevice, budget_s: float, progress: Progress) -> None:
         self.device, self.budget_s, self._progress = device, budget_s, progress
-        self._passes = SinglePasses()
+        self._passes = passes
         self._started = time.monotonic()
 
     @property
@@ -40,6 +40,3 @@ class Replays:
         outcome = self._passes.run(spec, device or self.device, trace, to_the_end=to_the_end, placement=placement)
         self._started += outcome.compile_s  # compiling happens once, and is no part of the search
         return outcome
-
-    def close(self) -> None:
-        self._passes.close()

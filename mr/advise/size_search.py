@@ -12,7 +12,7 @@ from ..resources.kind import ResourceSpec
 from ..results.advice import SizeRange, Sizes
 from ..trace.edits import repeated, with_leftovers_freed
 from ..trace.model import MAX_OPERATIONS, Trace
-from ..units import ALIGNMENT, MAX_BYTES, align_down, align_up, format_bytes
+from ..units import ALIGNMENT, MAX_BYTES, align_down, align_up
 from .replays import Replays
 
 _ROOMY = MAX_BYTES // 2
@@ -40,31 +40,34 @@ class SizeSearch:
         self._ranges: list[SizeRange] = []
         self._floor = max(align_up(self._traces[0].peak_live_bytes), spec.kind.least_size)
         """No smaller size can pass."""
+        self._trusts_ranges = True
         self.streams_folded = False
 
     def sizes(self, enough_below: int = 0) -> Sizes:
         """The search for `smallest` ends early at a size of `enough_below` or less."""
         rules = {self._spec.kind.size_rule(self._spec.options, demand_of(each)) for each in self._traces}
         roomy = None if "unknown" in rules else self._replay(_ROOMY)
-        proved = roomy is not None and roomy.passed and roomy.most_bytes is None
-        if roomy and proved:
+        unbroken = roomy is not None and roomy.passed and roomy.most_bytes is None
+        if roomy and unbroken:
             safe = self._walk_down(roomy.least_bytes)
         else:
             self._sample_above()
-        self._search_below(enough_below)
-        failing = [each.most_bytes or 0 for each in self._ranges if not each.passed]
-        if not proved:
-            safe = min(r.least_bytes for r in self._ranges if r.passed and r.least_bytes > max(failing, default=0))
-        smallest = self._smallest()
-        for size in {smallest, safe} - {each.replayed_bytes for each in self._ranges}:
-            if not self._replay(size).passed:
-                raise RunError(
-                    f"{format_bytes(size)} should have passed and did not: {self._spec.text} does not place "
-                    "blocks as expected"
-                )
+        while True:
+            self._search_below(enough_below)
+            failing = [each.most_bytes or 0 for each in self._ranges if not each.passed]
+            if not unbroken:
+                safe = min(r.least_bytes for r in self._ranges if r.passed and r.least_bytes > max(failing, default=0))
+            smallest = self._smallest()
+            if all(map(self.passes, {smallest, safe} - {each.replayed_bytes for each in self._ranges})):
+                break
+            # A size failed that a replay of another had vouched for. Keep only what was seen, and sample.
+            self._ranges = [_only_as_replayed(each) for each in self._ranges]
+            self._trusts_ranges = unbroken = False
+            self._sample_above()
+        proved = unbroken and "similar_until_refused" not in rules
         return Sizes(
             smallest_bytes=smallest,
-            smallest_is_least=not self._gaps(),
+            smallest_is_least=not self._gaps() and "similar_until_refused" not in rules,
             safe_bytes=safe,
             safe_basis="proved" if proved and not self.streams_folded else "sampled",
             safe_is_least=safe <= self._floor or safe - ALIGNMENT in failing,
@@ -129,7 +132,7 @@ class SizeSearch:
             outcome = self._replays.run(spec, trace, device)
             self.streams_folded |= outcome.streams_folded
             self._floor = max(self._floor, outcome.needed_bytes)
-            low, high = outcome.alike or (size, size)
+            low, high = outcome.alike if outcome.alike and self._trusts_ranges else (size, size)
             if not (passed := outcome.passed):
                 least, mosts = low, [high]
                 break
@@ -137,3 +140,7 @@ class SizeSearch:
         most = min((align_down(high) for high in mosts if high is not None), default=None)
         self._ranges.append(SizeRange(replayed_bytes=size, least_bytes=least, most_bytes=most, passed=passed))
         return self._ranges[-1]
+
+
+def _only_as_replayed(found: SizeRange) -> SizeRange:
+    return found.model_copy(update={"least_bytes": found.replayed_bytes, "most_bytes": found.replayed_bytes})

@@ -15,7 +15,7 @@ from ..checks import checked_count, checked_seconds, listed
 from ..devices.base import Device
 from ..devices.detect import open_device, open_simulated
 from ..errors import InputError, Unsupported
-from ..measure.single_pass import cannot_advise
+from ..measure.single_pass import SinglePasses, cannot_advise
 from ..measure.sweep import Progress
 from ..render.wording import worded
 from ..resources.registry import default_of, parse_resource
@@ -54,13 +54,14 @@ def _inputs(sources: Sequence[TraceLike | None], options: AdviceOptions) -> Iter
         raise unknown_name("keyword", key, AdviceOptions.__annotations__)
     budget, capacity = options.get("budget"), options.get("capacity")
     budget_s = checked_seconds("the budget", fitting.DEFAULT_BUDGET_S if budget is None else budget)
-    # Replays are always simulated. A GPU gives the default capacity, and confirms `tune`'s finalists.
-    chosen = open_device(options.get("device", "auto"))
-    simulated = open_simulated(chosen.capacity_bytes if capacity is None else capacity)
-    simulated = replace(simulated, capacity_chosen=capacity is not None)
-    choice = WorkloadChoice(*(options.get(each.name) for each in fields(WorkloadChoice)))  # type: ignore[arg-type]
-    traces = [named_trace(each, options.get("trace_device"), choice, simulated.capacity_bytes) for each in sources]
-    with closing(Replays(simulated, budget_s, options.get("progress") or (lambda step: None))) as replays:
+    with closing(SinglePasses()) as passes:
+        # Replays are always simulated. A GPU gives the default capacity, and confirms `tune`'s finalists.
+        chosen = open_device(options.get("device", "auto"))
+        simulated = open_simulated(chosen.capacity_bytes if capacity is None else capacity)
+        simulated = replace(simulated, capacity_chosen=capacity is not None)
+        choice = WorkloadChoice(*(options.get(each.name) for each in fields(WorkloadChoice)))  # type: ignore[arg-type]
+        traces = [named_trace(each, options.get("trace_device"), choice, simulated.capacity_bytes) for each in sources]
+        replays = Replays(passes, simulated, budget_s, options.get("progress") or (lambda step: None))
         yield _Inputs(traces, replays, chosen if chosen.has_driver else None)
 
 

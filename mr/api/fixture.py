@@ -7,7 +7,7 @@ from ..devices.detect import open_device
 from ..errors import InputError
 from ..measure.cell import Cell, Recorded
 from ..measure.environment import describe_environment
-from ..measure.measurement import Job, measure
+from ..measure.measurement import Job, measure_here_if_possible
 from ..measure.passes import TimedPasses
 from ..measure_options import DECLARATIONS, MOST_THREADS, MeasureOptions
 from ..resources.registry import parse_resource
@@ -46,6 +46,15 @@ def benchmark_cell(
             passes.finish()
 
     environment = describe_environment(chosen).model_copy(update={"harness": "pytest-benchmark"})
-    result, _ = measure(Job(cell, chosen, options), repeat=repeat)
+    result, _ = measure_here_if_possible(Job(cell, chosen, options), repeat=repeat)
+    if result.time and not benchmark.stats:
+        _report_samples(benchmark, result.time.samples_ns)
     benchmark.extra_info.update(extra_info(result, environment))
     return result
+
+
+def _report_samples(benchmark: Any, samples_ns: list[int]) -> None:
+    """For passes that ran in a worker. A clock in this process would time the pipe too, so it gets the worker's."""
+    if not benchmark.disabled:
+        benchmark.pedantic(lambda: None, rounds=len(samples_ns))
+        benchmark.stats.stats.data[:] = [sample / 1e9 for sample in samples_ns]

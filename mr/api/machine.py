@@ -5,6 +5,7 @@ from contextlib import closing
 
 from ..devices.base import Device
 from ..devices.detect import open_device, probe_driver
+from ..devices.toolchain import compiler_version, cuda_headers
 from ..errors import MrbenchError, Unsupported
 from ..measure.environment import describe_environment, installed_packages
 from ..measure.workers import Worker
@@ -56,6 +57,11 @@ def _make_context(rendezvous: object, device: Device) -> None:
     device.activate()
 
 
+def _header_version() -> str:
+    version = cuda_headers().version
+    return f"{version // 1000}.{version % 1000 // 10}"
+
+
 def doctor() -> Checkup:
     """The driver, the device and the packages, and what to do about any problem."""
     packages = installed_packages()
@@ -80,7 +86,12 @@ def doctor() -> Checkup:
             )
     except MrbenchError as error:
         problems.append(str(error))
-    libraries = {}
+    libraries: dict[str, str] = {}
+    for name, describe in (("C++ compiler", compiler_version), ("CUDA headers", _header_version)):
+        try:
+            libraries[name] = describe()
+        except Unsupported as reason:
+            advice.append(f"{reason}. Without it, the allocators that need an adapter are unsupported")
     for kind in {kind.library: kind for kind in reversed(KINDS.values())}.values():
         try:
             libraries |= {kind.library: version} if (version := kind.installation()) else {}

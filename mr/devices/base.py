@@ -31,6 +31,10 @@ class Device(Protocol):
     def stand_in_call_ns(self) -> int:
         """Roughly what an allocation from the device takes when that time is mrbench's own. Zero if it is real."""
 
+    @property
+    def capacity_chosen(self) -> bool:
+        """Whether its size is part of the question, and not just a default with room to spare."""
+
     def activate(self) -> None:
         """Makes it the calling thread's device."""
 
@@ -38,6 +42,9 @@ class Device(Protocol):
         """Waits for all queued work, and returns the nanoseconds waited."""
 
     def free_bytes(self) -> int: ...
+
+    def with_room(self, size: int) -> "Device":
+        """This device or, if its size can be chosen, one that holds at least so much."""
 
     def scope(self, *, watch_device: bool = False, watch_inner: bool = False) -> UpstreamScope:
         """The device's memory and streams, for one resource."""

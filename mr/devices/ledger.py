@@ -2,7 +2,8 @@
 
 import threading
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +55,19 @@ class Ledger:
 
     def faulted(self, error: BaseException) -> None:
         self.fault = self.fault or (str(error) if isinstance(error, MrbenchError) else repr(error))
+
+    @contextmanager
+    def before_the_trace(self) -> Iterator[None]:
+        """What is held at the end of this counts as taken at the start, and what came and went does not count."""
+        clock, self.clock, peak, grants = self.clock, lambda: BEFORE_THE_TRACE, self.peak_bytes, self.grants
+        try:
+            yield
+        finally:
+            self.clock = clock
+        sizes = {address: size for _, address, size in self.take_entries().tolist() if address in self._held}
+        for address, size in sizes.items():
+            self._entries.extend((BEFORE_THE_TRACE, address, size))
+        self.peak_bytes, self.grants = max(peak, self.held_bytes), grants + len(sizes)
 
     def held_addresses(self) -> list[int]:
         return sorted(self._held)

@@ -1,6 +1,7 @@
 """RMM and the CUDA bindings, imported on first use and with a clear error when they are missing."""
 
-from importlib import import_module
+from functools import cache
+from importlib import import_module, metadata
 from typing import Any
 
 from ..errors import InputError, RunError
@@ -48,3 +49,9 @@ def says_out_of_memory(message: str) -> bool:
 
 def rmm_version() -> str:
     return ".".join(str(int(part)) if part.isdigit() else part for part in rmm().__version__.split("."))
+
+
+@cache
+def rmm_cuda_major() -> int:
+    """RMM needs the bindings of its own CUDA version."""
+    return int(metadata.version("cuda-bindings").partition(".")[0])

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import RunError
@@ -10,6 +11,7 @@ from .recording_upstream import RecordingUpstream
 
 if TYPE_CHECKING:
     from .base import Device
+    from .simulated.device_calls import DeviceCalls
 
 
 class UpstreamScope(ABC):
@@ -45,6 +47,14 @@ class UpstreamScope(ABC):
     @abstractmethod
     def streams(self, count: int) -> list[int]:
         """Handles for a trace's streams, the default stream first. Call it once the resource is built."""
+
+    @abstractmethod
+    def link_runtime(self, major: int, library: Path) -> None:
+        """Loads the CUDA runtime through which a library, not yet loaded, will reach this device."""
+
+    def stand_in(self) -> "DeviceCalls | None":
+        """What to call in place of a statically linked runtime, or None if that reaches the device by itself."""
+        return None
 
     def device_ledger(self) -> Ledger | None:
         """For a library that reports its own device calls. None when this build is to be timed."""

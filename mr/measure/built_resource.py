@@ -3,14 +3,17 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ..devices import toolchain
 from ..devices.libraries import says_out_of_memory
 from ..devices.scope import UpstreamScope
-from ..errors import MrbenchError, RunError, Unsupported
+from ..errors import MrbenchError, NeedsWorker, RunError, Unsupported
 from ..resources.base import Resource
 from ..resources.kind import Kind
 from ..specs import Values
+from ..trace.edits import with_private_pools_apart
+from .demand import demand_of
 from .interrupt import deferred_interrupt
 from .replayer import Replayer, ReplayPlan
 
@@ -37,11 +40,11 @@ def build_resource(
     scope = plan.device.scope(watch_device=watch_device, watch_inner=watch_inner)
     with deferred_interrupt(), kind.quiet(settings):
         try:
-            started = time.perf_counter_ns()
+            started, compiled_s = time.perf_counter_ns(), toolchain.seconds_compiling
             resource = _build(kind, settings, scope)
-            build_ns = time.perf_counter_ns() - started
+            build_ns = time.perf_counter_ns() - started - round(1e9 * (toolchain.seconds_compiling - compiled_s))
             try:
-                replayer = Replayer(resource, plan, scope.streams(int(plan.trace.stream.max()) + 1))
+                replayer = _replayer(kind, settings, resource, plan, scope)
                 for ledger in filter(None, (scope.ledger, scope.inner_ledger)):
                     ledger.clock = replayer.threads[0].position
                 try:
@@ -57,10 +60,25 @@ def build_resource(
             scope.raise_fault()
 
 
+def _replayer(kind: Kind, settings: Values, resource: Resource, plan: ReplayPlan, scope: UpstreamScope) -> Replayer:
+    origin = plan.trace.origin
+    if origin and origin.allocator == kind.library:
+        plan = replace(plan, trace=with_private_pools_apart(plan.trace))
+    used = [
+        int(plan.trace.stream.max()),
+        *(each.stream for each in (plan.trace.origin.segments if plan.trace.origin else ())),
+    ]
+    streams = kind.stream_handles(settings, scope.streams(max(used) + 1))
+    replayer = Replayer(resource, plan, streams)
+    if plan.threads == 1:
+        replayer.hooks = kind.hooks(resource, settings, demand_of(plan.trace), streams)
+    return replayer
+
+
 def _build(kind: Kind, settings: Values, scope: UpstreamScope) -> Resource:
     try:
         return kind.build(settings, scope)
-    except (MrbenchError, Unsupported):
+    except (MrbenchError, NeedsWorker, Unsupported):
         raise
     except Exception as error:
         out_of_memory = isinstance(error, MemoryError) and says_out_of_memory(str(error))

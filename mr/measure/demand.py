@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from ..resources.demand import Demand
+from ..resources.demand import Demand, Recorded
 from ..trace.model import Trace
 from ..trace.statistics import most_live_blocks
 
 
 def demand_of(trace: Trace, threads: int = 1) -> Demand:
+    recorded, origin, older = None, trace.origin, slice(trace.timed_from)
+    if origin and origin.allocator and origin.address is not None:
+        blocks = list(zip(origin.address[older].tolist(), trace.size[older].tolist(), strict=True))
+        recorded = Recorded(origin.allocator, origin.settings, origin.segments, blocks, origin.cache_releases)
     return Demand(
         trace.largest_bytes,
         trace.peak_live_bytes * threads,
@@ -15,4 +19,5 @@ def demand_of(trace: Trace, threads: int = 1) -> Demand:
         threads,
         sizes=lambda: trace.size[trace.born].astype(np.int64),
         most_live_blocks=lambda: most_live_blocks(trace),
+        recorded=recorded,
     )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..devices.base import Device
 from ..devices.gpu.kernels import driver_function
-from ..errors import RunError, Unsupported
+from ..errors import NeedsWorker, RunError, Unsupported
 from ..measure_options import MeasureOptions
 from ..resources.kind import ResourceSpec
 from ..resources.registry import parse_resource
@@ -91,6 +91,17 @@ def measure_in_worker(
         return workers.importing(job.spec.kind.imports).call(_measure_here, job, rendezvous=rendezvous)
     except RunError as error:
         return job.cell.result("error", reason=str(error)), cell_phases().tree()
+
+
+def measure_here_if_possible(
+    job: Job, rendezvous: Callable[[], None] = lambda: None, repeat: Repeat = repeat_within_budget
+) -> tuple[Result, Phase]:
+    """In this process, unless the resource needs the simulated runtime. A worker does not use `repeat`."""
+    try:
+        return measure(job, rendezvous, repeat)
+    except NeedsWorker:
+        with closing(cell_workers(job.options.timeout)) as workers:
+            return measure_in_worker(workers, job, rendezvous)
 
 
 def _measure_here(rendezvous: Callable[[], None], job: Job) -> tuple[Result, Phase]:
@@ -188,7 +199,7 @@ class _Measurement:
                 self._time(built, plan, failures, cold_ns, cold_s)
             if self._verifying and plan.device.has_driver:
                 verify.check_contents(built.resource, plan, built.replayer.streams)
-        if self._verifying and built.scope.ledger:
+        if self._verifying and built.scope.ledger and self._kind.can_be_closed:
             verify.check_returned(built.scope.ledger, self._first_blocks)
         elif self._verifying:
             self._notes.append("verify could not see whether memory went back to the device")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..devices.base import Device
 from ..errors import RunError, Unsupported
-from ..resources.base import Resource
+from ..resources.base import PassHooks, Resource
 from ..results.timing import Driver
 from ..trace.model import ALLOCATE, Trace
 from ._loop import Gate, ThreadEvents
@@ -50,6 +50,7 @@ class Replayer:
             for _ in range(plan.threads)
         ]
         self._idle = idle
+        self.hooks = PassHooks()
         self.failures: list[int] = []
         """The events that failed in the latest pass."""
         self.stop_at_failure = False
@@ -76,19 +77,26 @@ class Replayer:
 
     def set_up(self) -> None:
         self.rewind()
-        if self._trace.timed_from:
+        if (addresses := self.hooks.before_pass()) is not None:
+            self.threads[0].pointers[: len(addresses)] = addresses
+            for _ in addresses:
+                self.threads[0].skip()
+        elif self._trace.timed_from:
             self.run(self._trace.timed_from)
         self._plan.device.synchronize()
 
     def run(self, end: int | None = None) -> int:
         """Replays up to an event, or to the end. Returns the nanoseconds from first start to last finish."""
         end = len(self._trace) if end is None else end
-        if self.stop_at_failure and self.failures:
-            return 0
         for thread in self.threads:
             thread.started_ns = 0
         if len(self.threads) == 1:
-            self._drive(self.threads[0], end, None)
+            thread, pauses = self.threads[0], self.hooks.pauses()
+            for event in sorted(event for event in pauses if thread.position() <= event < end):
+                self._drive(thread, event, None)
+                if thread.position() == event and not (self.stop_at_failure and self.failures):
+                    pauses[event]()
+            self._drive(thread, end, None)
         else:
             gate = Gate()
             gate.expect(len(self.threads))
@@ -133,7 +141,7 @@ class Replayer:
         return self._trace.live_before(len(self._trace))
 
     def _drive(self, thread: ThreadEvents, end: int, gate: Gate | None) -> None:
-        while True:
+        while not (self.stop_at_failure and self.failures):
             try:
                 failed = thread.advance(end, gate)
             except Exception as error:

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..devices import toolchain
 from ..devices.base import Device
 from ..errors import InputError, RunError, Unsupported
 from ..measure_options import MeasureOptions
-from ..resources.kind import ResourceSpec, SizeRule
+from ..resources.kind import Kind, ResourceSpec, SizeRule
 from ..results.fidelity import Fidelity
 from ..specs import Values
 from ..trace.model import Trace
@@ -49,6 +50,7 @@ class Outcome:
 class SinglePasses:
     def __init__(self) -> None:
         self._workers = Workers((".single_pass",), MeasureOptions.timeout)
+        self._workers.importing(Kind.imports).start()
 
     def run(
         self, spec: ResourceSpec, device: Device, trace: Trace, *, to_the_end: bool = False, placement: bool = False
@@ -72,7 +74,7 @@ def replay_once(
     trace: Trace, spec: ResourceSpec, device: Device, to_the_end: bool = False, placement: bool = False
 ) -> Outcome:
     """The worker's part."""
-    demand = demand_of(trace)
+    demand, compiled_s = demand_of(trace), toolchain.seconds_compiling
     settings, rule = spec.resolve(device, demand), spec.kind.size_rule(spec.options, demand)
     try:
         with build_resource(spec.kind, settings, ReplayPlan(trace, device), watch_inner=True) as built:
@@ -82,11 +84,13 @@ def replay_once(
             with built.replayer.connected():
                 built.replayer.set_up()
                 built.replayer.run()
+            built.scope.raise_fault()
             outcome = replace(_outcome(built, spec, trace, rule, device.capacity_bytes), settings=settings)
     except DoesNotFit as refusal:
         alike = None if rule == "unknown" else (0, device.capacity_bytes)
         return Outcome([], built=False, settings=settings, refused_bytes=refusal.refused_bytes, alike=alike)
-    return outcome if placement else replace(outcome, placement=None)
+    compile_s = toolchain.seconds_compiling - compiled_s
+    return replace(outcome, placement=outcome.placement if placement else None, compile_s=compile_s)
 
 
 def _outcome(built: BuiltResource, spec: ResourceSpec, trace: Trace, rule: SizeRule, capacity: int) -> Outcome:
@@ -100,7 +104,7 @@ def _outcome(built: BuiltResource, spec: ResourceSpec, trace: Trace, rule: SizeR
         needed = 0 if failures else int(np.cumsum(placement.pool[:, 2]).max())
     elif rule == "same_requests":
         alike = (0, capacity) if failures else (ledger.peak_bytes, None)
-    elif rule == "same_until_refused":
+    elif rule in ("same_until_refused", "similar_until_refused"):
         alike = (ledger.peak_bytes, ledger.least_refused_total and ledger.least_refused_total - 1)
     return Outcome(
         failures,

@@ -11,7 +11,7 @@ from ..results.base import Environment
 from ..results.merge import across_ranks, add_repetition
 from ..results.model import Method, Result, Results
 from ..results.phases import Phase, combine_trees
-from .measurement import Job, cell_phases, cell_workers, measure, measure_in_worker
+from .measurement import Job, cell_phases, cell_workers, measure_here_if_possible, measure_in_worker
 from .phases import Phases
 from .ranks import Ranks
 from .workers import Workers
@@ -138,7 +138,11 @@ class Sweep:
                 self._busy_ranks -= 1
 
     def _measure(self, job: Job, workers: Workers, rendezvous: Callable[[], None]) -> Result:
-        result, tree = measure(job, rendezvous) if self.options.profile else measure_in_worker(workers, job, rendezvous)
+        result, tree = (
+            measure_here_if_possible(job, rendezvous)
+            if self.options.profile
+            else measure_in_worker(workers, job, rendezvous)
+        )
         self.phases.add(tree)
         return result
 

@@ -13,6 +13,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, NoReturn
 
+from ..devices.simulated.runtime import enter_worker
 from ..errors import MrbenchError, RunError, Unsupported
 
 SIGNAL_BASE = 128
@@ -48,6 +49,7 @@ def _run_tasks(connection: Connection, shared: dict[int, object]) -> NoReturn:
         connection.send(READY)
         connection.recv()
 
+    enter_worker()
     code = 1
     try:
         while task := connection.recv():

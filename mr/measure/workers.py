@@ -42,7 +42,7 @@ class Worker:
 
         Each call gets a fresh child process, except that successive calls with `reuse` may have the same one.
         """
-        process, connection = self._running = self._running or self._start()
+        process, connection = self.start()
         try:
             self._provide_child(connection, shared, reuse)
             connection.send(Task(function, None if shared is None else self._shared[shared], arguments, not reuse))
@@ -61,6 +61,11 @@ class Worker:
             raise reply
         result: T = reply
         return result
+
+    def start(self) -> tuple["subprocess.Popen[bytes]", Connection]:
+        """Calling it early lets the worker's imports overlap with other work."""
+        self._running = self._running or self._start()
+        return self._running
 
     def close(self) -> None:
         """The next call then starts from a new interpreter, with a new address-space layout."""

@@ -71,16 +71,18 @@ def caveats(document: Results) -> list[str]:
     times = [result.time for result in results if result.time]
     drift = speed_drift(times)
     slow_build = uses_python_build(results) and environment.harness != "google-benchmark"
+    unnamed_cpp = list({r.resource: None for r in results if "cpp_build" in r.traits and "build=" not in r.resource})
     conditions = {
         "the sweep did not finish; --resume continues it": not document.complete,
         device_caveat(environment): True,
         HARNESS_NOTES.get(environment.harness, ""): True,
         "; ".join(_own_notes(results)): True,
         _marks(results): True,
+        f"RMM's C++ build (build=cpp) was used for {listing(unnamed_cpp)}": bool(unnamed_cpp),
         "this is one cold pass, with no warm-up": bool(document.method and dict(document.method)["profile"]),
         "the estimate is worked out from a device profile and was not measured": any(r.estimate for r in results),
         "the drivers differ, so ratios between native and python rows are rough": len({t.driver for t in times}) > 1,
-        "the pool and fixed-size blocks of RMM's Python build are several times slower than in librmm": slow_build,
+        "the pool and fixed-size blocks of RMM's Python build are several times slower than with build=cpp": slow_build,
         f"the machine's own speed differed by up to {drift:.1f}x between benchmarks, so a ratio below that may be "
         "drift; more --repetitions help": drift > _NOTABLE_DRIFT,
         "for less noise, raise --budget, add --repetitions, or quieten the machine": any(t.noisy for t in times),

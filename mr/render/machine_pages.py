@@ -23,10 +23,14 @@ def catalogue_page(catalogue: Catalogue) -> Page:
 
 def checkup_page(checkup: Checkup) -> Page:
     return [
+        *(
+            [Text(f"Problem: {problem}", "strong") for problem in checkup.problems]
+            or [Text("No problem found.", "strong")]
+        ),
         Text(f"Driver: {checkup.driver}"),
         Text(f"Device: {checkup.device or 'none usable'}"),
+        *(Text(f"{name}: {found}") for name, found in checkup.libraries.items()),
         Table(["Package", "Version"], [[name, version] for name, version in checkup.packages.items()]),
-        *([Text(f"Problem: {problem}", "strong") for problem in checkup.problems] or [Text("No problem found.")]),
         *notes(checkup.advice),
     ]
 

@@ -73,7 +73,7 @@ def _unsupported(document: Results, asked_for: Collection[str]) -> Page:
     page: Page = [Text(text, "strong") for text in problems(named)]
     if rest:
         page.append(Text(f"Unsupported here: {listing(list(dict.fromkeys(result.resource for result in rest)))}."))
-    return page + [Text(text, "note", detail=True) for text in problems(rest)]
+    return page + [Text(text, detail=True) for text in problems(rest)]
 
 
 def _names(results: Sequence[Result]) -> dict[str, str]:

@@ -1,2 +1,4 @@
 ALLOCATE: int
 DEALLOCATE: int
+ZERO: int
+ONE: int

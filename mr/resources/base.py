@@ -1,7 +1,7 @@
 """The one interface through which every allocator is driven."""
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
@@ -69,6 +69,18 @@ class _Idle(Resource):
 
     def deallocate(self, pointer: int, size: int, stream: int) -> None:
         pass
+
+
+class PassHooks:
+    """What is done to a resource before and during each pass, besides the trace's own calls."""
+
+    def before_pass(self) -> list[int] | None:
+        """May make the trace's set-up allocations in its own way, and then returns their addresses."""
+        return None
+
+    def pauses(self) -> Mapping[int, Callable[[], None]]:
+        """What to call just before each of these events."""
+        return {}
 
 
 def function_addresses(library: ctypes.CDLL, allocate: str, deallocate: str) -> NativeCalls:

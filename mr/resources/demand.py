@@ -1,10 +1,43 @@
 """What a trace will ask of a resource, in terms that need no knowledge of traces."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+class RecordedSegment(Protocol):
+    """See `trace.origin.Segment`."""
+
+    @property
+    def address(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def born(self) -> int: ...
+    @property
+    def expandable(self) -> bool: ...
+    @property
+    def stream(self) -> int: ...
+    @property
+    def pool(self) -> int: ...
+    @property
+    def small(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What a recording says of the allocator that made it."""
+
+    library: str
+    settings: Mapping[str, object]
+    segments: Sequence[RecordedSegment]
+    older_blocks: Sequence[tuple[int, int]]
+    """The address and size of each of the trace's set-up allocations."""
+    cache_releases: Sequence[tuple[int, bool]]
+    """The event, and whether the program asked for it."""
 
 
 @dataclass(frozen=True)
@@ -16,3 +49,7 @@ class Demand:
     sizes: Callable[[], NDArray[np.int64]] = lambda: np.zeros(0, dtype=np.int64)
     """Gives the size of each allocation."""
     most_live_blocks: Callable[[], int] = lambda: 0
+    recorded: Recorded | None = None
+
+    def recorded_by(self, library: str) -> Recorded | None:
+        return self.recorded if self.recorded and self.recorded.library == library else None

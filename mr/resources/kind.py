@@ -10,19 +10,20 @@ from ..devices.base import Device
 from ..devices.scope import UpstreamScope
 from ..errors import Unsupported
 from ..specs import Option, Values, join_spec, split_spec, with_defaults
-from .base import Resource
+from .base import PassHooks, Resource
 from .demand import Demand
 from .heap_rules import HeapRules
 
-SizeRule = Literal["best_fit", "same_requests", "same_until_refused", "unknown"]
+SizeRule = Literal["best_fit", "same_requests", "same_until_refused", "similar_until_refused", "unknown"]
 """What one replay says about other sizes.
 
 best_fit: it is a one-block best-fit pool, whose choices bound the sizes that place every block alike.
 same_requests: it asks the device for the same blocks whatever the device holds, and fails when one is refused.
 same_until_refused: it learns the device's size only from refusals, so sizes that refuse the same requests act alike.
+similar_until_refused: nearly always the same. It guides a search, but proves nothing.
 unknown: nothing.
 """
-Trait = Literal["direct", "preset_size", "on_demand", "python_build", "baseline"]
+Trait = Literal["direct", "preset_size", "on_demand", "python_build", "cpp_build", "baseline"]
 """See `results.model.Result.traits`."""
 
 
@@ -46,6 +47,7 @@ class Kind(ABC):
     direct = False
     """Every request goes to the device, so only a GPU can time it."""
     records_event_on_free = False
+    can_be_closed = True
     frees_all_on_close = False
     """Live blocks need not be freed first."""
     imports: tuple[str, ...] = ("rmm",)
@@ -70,6 +72,14 @@ class Kind(ABC):
 
     @abstractmethod
     def build(self, settings: Values, scope: UpstreamScope) -> Resource: ...
+
+    def stream_handles(self, settings: Values, handles: list[int]) -> list[int]:
+        """The device's handles for the trace's streams, as this resource is to get them."""
+        return handles
+
+    def hooks(self, resource: Resource, settings: Values, demand: Demand, streams: list[int]) -> PassHooks:
+        """What happens to a resource of this kind besides the trace's own calls. Only for one thread."""
+        return PassHooks()
 
     def quiet(self, settings: Values) -> AbstractContextManager[object]:
         """Surrounds the resource's life, to keep its library from logging each failed allocation."""
@@ -168,7 +178,10 @@ class ResourceSpec:
         return self.changed(**self.kind.sized(size))
 
     def unsized(self) -> "ResourceSpec":
-        return ResourceSpec(self.kind, {k: v for k, v in self.given.items() if k not in self.kind.sized(0)})
+        return self.without(*self.kind.sized(0))
+
+    def without(self, *names: str) -> "ResourceSpec":
+        return ResourceSpec(self.kind, {name: value for name, value in self.given.items() if name not in names})
 
     def differences(self, other: "ResourceSpec") -> dict[str, str | None]:
         """The options that `other` changes, spelled as in a spec. None is one that it leaves out."""

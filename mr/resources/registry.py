@@ -11,7 +11,7 @@ from .rmm.arena import Arena
 from .rmm.bins import Binning, FixedSize
 from .rmm.direct import Cuda, CudaAsync, Managed, Pinned
 from .rmm.pool import Pool
-from .torch.caching import Torch
+from .torch.kind import Torch
 
 KINDS: dict[str, Kind] = {
     kind.name: kind

@@ -140,6 +140,8 @@ def _time_obstacle(old: Environment, new: Environment, pair: Pair) -> str | None
         return "one side is the simulated device and the other a GPU"
     if _caps_differ(pair):
         return "the usage caps differ"
+    if ("cpp_build" in before.traits) != ("cpp_build" in after.traits):
+        return "one side is RMM's Python build and the other its C++ build"
     if before.time and after.time and before.time.driver != after.time.driver:
         return f"the drivers differ ({before.time.driver} and {after.time.driver})"
     return None

@@ -117,7 +117,7 @@ class Result(Measured):
 
     direct: every request goes to the device. preset_size: it takes the size that it is given, needed or not.
     on_demand: it takes only what it needs, so reserved bytes are its footprint. python_build: it was built by
-    RMM's slower Python wheel. baseline: others are compared with it by default.
+    RMM's slower Python wheel, and cpp_build from its headers. baseline: others are compared with it by default.
     """
     repetitions: int = 1
     notes: list[str] = []

@@ -1,7 +1,9 @@
 """New traces made from old ones, to ask what would have happened. Each keeps every column and the origin."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -97,19 +99,63 @@ def freeing_on_own_streams(trace: Trace) -> Trace:
     return replace(trace, stream=trace.stream[trace.born][trace.allocation])
 
 
+def with_private_pools_apart(trace: Trace) -> Trace:
+    """Each private pool's segments, and the blocks in them, get a stream number of their own to be known by."""
+    origin = trace.origin
+    if origin is None or origin.address is None or not any(each.pool for each in origin.segments):
+        return trace
+    unused = count(max(int(trace.stream.max()), *(each.stream for each in origin.segments)) + 1)
+    numbers: defaultdict[tuple[int, int], int] = defaultdict(unused.__next__)
+    segments = [
+        replace(each, stream=numbers[each.pool, each.stream]) if each.pool else each for each in origin.segments
+    ]
+    stream, address = trace.stream.copy(), origin.address[trace.born]
+    by_address = np.argsort(address)
+    for each in (each for each in segments if each.pool):
+        first, last = np.searchsorted(
+            address, np.array([each.address, each.address + each.size], np.uint64), sorter=by_address
+        )
+        born = trace.born[by_address[first:last]]
+        stream[born[(each.born <= born) & (born < each.died)]] = each.stream
+    return replace(trace, stream=stream, origin=replace(origin, segments=tuple(segments)))
+
+
 def with_leftovers_freed(trace: Trace) -> Trace:
     return _extended(trace, _frees(trace, trace.live_before(len(trace))))
 
 
 def repeated(trace: Trace, passes: int) -> Trace:
-    """The trace several times over, its leftovers kept live. Set-up that is never freed happens once."""
-    if passes == 1:
+    """The trace several times over, its leftovers kept live. Set-up that is never freed happens once.
+
+    In a recording that began mid-run, a leftover as large as an older block is state that each pass replaces,
+    such as a gradient or an optimiser's average. It is freed where that block was, or else as the next pass begins.
+    """
+    if passes == 1 or not len(trace):
         return trace
     check_length(len(trace) * passes, f"{trace.name}, {passes:,} times over,")
-    permanent = (trace.born < trace.timed_from) & (trace.died == len(trace))
-    again = _events(trace, np.flatnonzero(~permanent[trace.allocation]))
-    laps = (again | {"allocation": again["allocation"] + lap * trace.allocations} for lap in range(1, passes))
+    older, freed = trace.born < trace.timed_from, trace.died < len(trace)
+    successor = _successors(trace, older, freed)
+    replaced = successor[trace.allocation] >= 0
+    in_lap = ~(older & ~freed)[trace.allocation] & ~(replaced & (trace.operation == ALLOCATE))
+    lap = _events(trace, np.flatnonzero(in_lap))
+    lap["allocation"] = np.where(replaced[in_lap], successor[lap["allocation"]] - trace.allocations, lap["allocation"])
+    dropped = _frees(trace, successor[(successor >= 0) & ~freed])
+    lap = _joined(dropped | {"allocation": dropped["allocation"] - trace.allocations}, lap)
+    laps = (lap | {"allocation": lap["allocation"] + number * trace.allocations} for number in range(1, passes))
     return _extended(trace, *laps)
+
+
+def _successors(trace: Trace, older: NDArray[np.bool_], freed: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """For each block older than the recording, a leftover of its size, or -1. Those that are freed choose first."""
+    successor, sizes = np.full(trace.allocations, -1), trace.size[trace.born]
+    if trace.origin is not None:
+        leftovers = defaultdict(list)
+        for allocation in np.flatnonzero(~older & ~freed)[::-1].tolist():
+            leftovers[sizes[allocation]].append(allocation)
+        for allocation in (*np.flatnonzero(older & freed), *np.flatnonzero(older & ~freed)):
+            if same_size := leftovers[sizes[allocation]]:
+                successor[allocation] = same_size.pop()
+    return successor
 
 
 def with_requests(trace: Trace, requests: Sequence[FailedRequest]) -> Trace:

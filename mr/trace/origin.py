@@ -27,6 +27,7 @@ class FailedRequest:
     line: int = 0
     thread: int = 0
     stack: int = -1
+    time_ns: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,6 @@ class Origin:
     segments: tuple[Segment, ...] = ()
     cache_releases: tuple[CacheRelease, ...] = ()
     pending_frees: tuple[PendingFree, ...] = ()
-    failure_times_ns: Mapping[int, int] = field(default_factory=dict)
-    """By line."""
     stream_handles: tuple[int, ...] = ()
     """What the file calls each of the trace's streams, where that is worth showing."""
     device: int | None = None

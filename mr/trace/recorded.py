@@ -79,9 +79,6 @@ def to_trace(source: Source, recording: Recording) -> Trace:
         stacks=recording.stacks,
         failures=failures,
         pending_frees=pending,
-        failure_times_ns=dict(
-            zip(failed_rows["line"].tolist(), np.ravel(failed_rows.get("time", [])).tolist(), strict=False)
-        ),
     )
     columns = (rows["action"], allocation.view(np.uint32), rows["size"], rows["stream"], rows["thread"])
     stack = rows.get("stack", np.zeros(0, dtype=np.int32))
@@ -188,6 +185,7 @@ def _failures(recording: Recording, failed: Columns) -> tuple[FailedRequest, ...
                 line=line,
                 thread=int(failed["thread"][index]),
                 stack=stack,
+                time_ns=int(failed["time"][index]) if "time" in failed else None,
             )
         )
     return tuple(failures)

@@ -1,9 +1,14 @@
 """A CUDA device, and one resource's use of it."""
 
+import ctypes
+import os
+import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
+from ...errors import Unsupported
 from ..libraries import checked, rmm, runtime
 from ..scope import UpstreamScope
 
@@ -15,6 +20,7 @@ class Gpu:
     driver_version: str | None
     index: int
     kind: Literal["gpu"] = "gpu"
+    capacity_chosen = False
     has_driver = True
     stand_in_call_ns = 0
 
@@ -31,6 +37,9 @@ class Gpu:
         free, _ = checked(runtime().cudaMemGetInfo())
         return int(free)
 
+    def with_room(self, size: int) -> "Gpu":
+        return self
+
     def scope(self, *, watch_device: bool = False, watch_inner: bool = False) -> UpstreamScope:
         return _GpuScope(self, watch_device, watch_inner)
 
@@ -38,6 +47,16 @@ class Gpu:
 class _GpuScope(UpstreamScope):
     def _make_upstream(self, memory: Any) -> Any:
         return self.recorded(rmm().mr.CudaMemoryResource() if memory is None else memory, self.device_ledger())
+
+    def link_runtime(self, major: int, library: Path) -> None:
+        name = f"libcudart.so.{major}"
+        roots = [Path(entry, "nvidia") for entry in (*map(str, library.parents[2:3]), *sys.path)]
+        in_wheels = (path for root in roots for path in root.glob(f"*/lib/{name}"))
+        try:
+            ctypes.CDLL(str(next(in_wheels, name)), os.RTLD_GLOBAL)
+        except OSError:
+            package = "nvidia-cuda-runtime" + "-cu12" * (major == 12)
+            raise Unsupported(f"{name} is missing: pip install {package}") from None
 
     def streams(self, count: int) -> list[int]:
         cuda, handles = runtime(), [0]

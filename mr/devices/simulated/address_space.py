@@ -1,6 +1,8 @@
 """The simulated device's memory: addresses only, handed out in rising order up to a capacity."""
 
 import threading
+from bisect import bisect_left, insort
+from collections.abc import Callable
 
 from ...errors import RunError
 from ...units import TIB, align_up
@@ -13,20 +15,25 @@ class AddressSpace:
     """Like a GPU with virtual memory, it counts bytes and does not fragment."""
 
     def __init__(self, capacity: int) -> None:
-        self._free = capacity
+        self.free_bytes = capacity
         self._next = _FIRST_ADDRESS
         self._blocks: dict[int, int] = {}
-        self._lock = threading.Lock()
+        self._suggest: Callable[[int], int | None] = lambda size: None
+        self._suggested: list[int] = []
+        self._lock = threading.RLock()
+
+    def follow(self, suggest: Callable[[int], int | None], below: int) -> None:
+        """From now on a block goes where `suggest(size)` says, if that is free. The others go above `below`."""
+        self._suggest, self._next = suggest, max(self._next, align_up(below, TIB))
 
     def allocate(self, size: int, stream: object = None) -> int:
         size = align_up(size)
         with self._lock:
-            if size > self._free:
-                raise MemoryError(f"out_of_memory: the simulated device has {self._free} bytes free")
-            if self._next + size > _LAST_ADDRESS:
-                raise RunError("the simulated device has run out of addresses")
-            address, self._next = self._next, self._next + size
-            self._free -= size
+            self.take(size)
+            if (address := self._suggest(size)) and self._is_free(address, size):
+                insort(self._suggested, address)
+            else:
+                address = self._unused(size)
             self._blocks[address] = size
         return address
 
@@ -34,4 +41,35 @@ class AddressSpace:
         with self._lock:
             if self._blocks.get(address) != align_up(size):
                 raise RunError(f"{size} bytes at {address:#x} were given back to the device but never taken")
-            self._free += self._blocks.pop(address)
+            self.give_back(self._blocks.pop(address))
+            if self._suggested and address <= self._suggested[-1]:
+                del self._suggested[bisect_left(self._suggested, address)]
+
+    def size_at(self, address: int) -> int:
+        return self._blocks.get(address, 0)
+
+    def reserve(self, size: int) -> int:
+        """Addresses with no memory behind them yet."""
+        with self._lock:
+            return self._suggest(0) or self._unused(size)
+
+    def take(self, size: int) -> None:
+        """Memory with no address yet."""
+        with self._lock:
+            if size > self.free_bytes:
+                raise MemoryError(f"out_of_memory: the simulated device has {self.free_bytes} bytes free")
+            self.free_bytes -= size
+
+    def give_back(self, size: int) -> None:
+        with self._lock:
+            self.free_bytes += size
+
+    def _unused(self, size: int) -> int:
+        if self._next + size > _LAST_ADDRESS:
+            raise RunError("the simulated device has run out of addresses")
+        self._next += size
+        return self._next - size
+
+    def _is_free(self, address: int, size: int) -> bool:
+        above = bisect_left(self._suggested, address + size)
+        return not above or (start := self._suggested[above - 1]) + self._blocks[start] <= address

@@ -1,14 +1,19 @@
 """The simulated device, and one resource's use of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from ...units import GIB
 from ..ledger import Ledger
 from ..scope import UpstreamScope
+from . import runtime
 from .address_space import AddressSpace
+from .device_calls import DeviceCalls
 
 DEFAULT_CAPACITY = 80 * GIB
+_HANDLE_STEP = 16
+"""Handles 1 and 2 mean something to CUDA."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +22,6 @@ class SimulatedDevice:
     driver_version: str | None = None
     index: int = 0
     capacity_chosen: bool = False
-    """The capacity is part of the question, and not just a default with room to spare."""
     kind: Literal["simulated"] = "simulated"
     name = "simulated device"
     has_driver = False
@@ -32,15 +36,33 @@ class SimulatedDevice:
     def free_bytes(self) -> int:
         return self.capacity_bytes
 
+    def with_room(self, size: int) -> "SimulatedDevice":
+        return replace(self, capacity_bytes=max(size, self.capacity_bytes), capacity_chosen=False)
+
     def scope(self, *, watch_device: bool = False, watch_inner: bool = False) -> UpstreamScope:
         return _SimulatedScope(self, watch_device, watch_inner)
 
 
 class _SimulatedScope(UpstreamScope):
+    _calls: DeviceCalls | None = None
+
     def _make_upstream(self, memory: Any) -> Any:
         self.ledger = Ledger()
         return self.recorded(AddressSpace(self.capacity_bytes), self.ledger)
 
+    def stand_in(self) -> DeviceCalls:
+        if self._calls is None:
+            runtime.leave_the_gpus()
+            self.ledger = Ledger()
+            self._calls = DeviceCalls(self.capacity_bytes, self.ledger)
+        return self._calls
+
+    def link_runtime(self, major: int, library: Path) -> None:
+        calls = self.stand_in()
+        runtime.load(major, library)
+        runtime.serve(calls)
+        self._cleanup.callback(runtime.stop_serving, calls)
+
     def streams(self, count: int) -> list[int]:
-        """All are folded into the default stream: with no driver, RMM's Python build cannot tell them apart."""
-        return [0] * count
+        """With no driver, RMM's Python build cannot tell streams apart, so for it all are the default stream."""
+        return [_HANDLE_STEP * number if self._calls else 0 for number in range(count)]

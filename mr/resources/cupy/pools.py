@@ -1,7 +1,9 @@
 """CuPy's two memory pools."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from functools import partial
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,14 +12,19 @@ from ...devices.ledger import Ledger
 from ...devices.scope import UpstreamScope
 from ...errors import Unsupported
 from ...specs import Option, Values
-from ...units import align_up, exact_size, parse_size
-from ..base import Footprint, Resource
+from ...units import GIB, align_up, exact_size, parse_size
+from ..adapter import check_known_answer
+from ..base import Footprint, PassHooks, Resource
+from ..caching import EmptyWhenTight, check_caching
 from ..cuda_pool import peak_reserved, reset_peak
 from ..demand import Demand
 from ..heap_rules import HeapRules
-from ..kind import Kind, Trait
+from ..kind import Kind, ResourceSpec, SizeRule, Snippet, Trait
+from .no_driver import simulated_upstream
 
 _ROUNDING = 512
+_TESTED = "14.2"
+_DISTRIBUTIONS = ("cupy-cuda13x", "cupy-cuda12x", "cupy")
 
 
 class CupyResource(Resource):
@@ -54,10 +61,13 @@ class CupyResource(Resource):
 
 
 class _Pool(CupyResource):
-    def __init__(self, pool: Any, limit: int | None) -> None:
+    def __init__(self, pool: Any, limit: int | None, scope: UpstreamScope) -> None:
         super().__init__(pool.malloc)
-        self._pool = pool
+        self._pool, self.scope = pool, scope
         pool.set_limit(size=limit or 0)  # zero also lifts CUPY_GPU_MEMORY_LIMIT
+
+    def reserved_bytes(self) -> int:
+        return int(self._pool.total_bytes())
 
     def close(self) -> None:
         self._blocks.clear()
@@ -68,7 +78,7 @@ class _AsyncPool(_Pool):
     def __init__(self, options: Values, scope: UpstreamScope) -> None:
         import cupy
 
-        super().__init__(cupy.cuda.MemoryAsyncPool(), options["limit"])
+        super().__init__(cupy.cuda.MemoryAsyncPool(), options["limit"], scope)
         self._handle = cupy.cuda.runtime.deviceGetMemPool(scope.index)
         reset_peak(self._handle)
 
@@ -97,16 +107,36 @@ def _recording_allocator(ledger: Ledger) -> Callable[[int], Any]:
     return allocate
 
 
+def _pool(scope: UpstreamScope, limit: int | None) -> _Pool:
+    if calls := scope.stand_in():
+        upstream: Callable[[int], Any] | None = simulated_upstream(calls)
+    else:
+        upstream = _recording_allocator(ledger) if (ledger := scope.device_ledger()) else None
+    import cupy
+
+    return _Pool(cupy.cuda.MemoryPool(upstream), limit, scope)
+
+
 class _CupyKind(Kind):
     library = "CuPy"
     options = (Option("limit", parse_size, "the most that the pool may hold (no limit)", show=exact_size),)
 
-    def needs_gpu(self, options: Values) -> str | None:
-        return "CuPy's pools ask the driver for the current device"
+    imports = ()
+
+    def installation(self) -> str:
+        if find_spec("cupy") is None:
+            raise Unsupported("CuPy is not installed: pip install cupy-cuda13x, or cupy-cuda12x for CUDA 12")
+        return f"{self._version()}; tested with {_TESTED}"
+
+    def release(self, options: Values) -> str:
+        return f"CuPy {self._version()}"
+
+    @staticmethod
+    def _version() -> str:
+        return next((each.version for name in _DISTRIBUTIONS for each in distributions(name=name)), "unknown")
 
     def resolve(self, options: Values, device: Device, demand: Demand) -> Values:
-        if find_spec("cupy") is None:
-            raise Unsupported("CuPy is not installed")
+        self.installation()
         return options
 
     def traits(self, settings: Values) -> list[Trait]:
@@ -129,16 +159,45 @@ class CupyPool(_CupyKind):
     name = "cupy"
     summary = "CuPy's default MemoryPool"
 
-    def build(self, settings: Values, scope: UpstreamScope) -> Resource:
-        import cupy
+    one_per_process = False
 
-        ledger = scope.device_ledger()
-        return _Pool(cupy.cuda.MemoryPool(_recording_allocator(ledger) if ledger else None), settings["limit"])
+    def resolve(self, options: Values, device: Device, demand: Demand) -> Values:
+        options = super().resolve(options, device, demand)
+        with closing(device.with_room(GIB).scope()) as scope:
+            try:
+                with closing(_pool(scope, None)) as pool:
+                    check_caching("CuPy's pool", pool, pool.reserved_bytes)
+            except (AttributeError, ImportError, KeyError, RuntimeError, TypeError) as error:
+                check_known_answer("CuPy's pool", repr(error), "no error")
+        return options
+
+    def build(self, settings: Values, scope: UpstreamScope) -> Resource:
+        return _pool(scope, settings["limit"])
+
+    def hooks(self, resource: Resource, settings: Values, demand: Demand, streams: list[int]) -> PassHooks:
+        assert isinstance(resource, _Pool)
+        return EmptyWhenTight(resource, resource.scope, settings["limit"])
+
+    def size_rule(self, options: Values, demand: Demand) -> SizeRule:
+        return "same_until_refused"
+
+    def candidates(self, spec: ResourceSpec, demand: Demand, capacity: int) -> Iterable[ResourceSpec]:
+        return [spec, ResourceSpec(self, {})]
+
+    def snippets(self, options: Values) -> list[Snippet]:
+        return [
+            Snippet(
+                "Python", f"import cupy\n\ncupy.get_default_memory_pool().set_limit(size={options['limit'] or 0:_})\n"
+            )
+        ]
 
 
 class CupyAsyncPool(_CupyKind):
     name = "cupy_async"
     summary = "CuPy's MemoryAsyncPool, over the device's CUDA pool"
+
+    def needs_gpu(self, options: Values) -> str:
+        return "its pool is inside the CUDA driver"
 
     def build(self, settings: Values, scope: UpstreamScope) -> Resource:
         return _AsyncPool(settings, scope)

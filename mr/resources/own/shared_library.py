@@ -1,6 +1,7 @@
 """The user's own allocator, as a shared library with PyTorch's pluggable-allocator functions."""
 
 import ctypes
+import re
 from pathlib import Path
 
 from ...devices.scope import UpstreamScope
@@ -15,6 +16,8 @@ class SharedLibrary(Kind):
     name = "lib"
     summary = "your shared library, with PyTorch's pluggable-allocator functions"
     in_all = False
+    can_be_closed = False
+    imports = ()
     options = (
         Option("path", str, "the .so file"),
         Option("alloc", str, "void* f(size_t, int device, cudaStream_t); null means out of memory"),
@@ -29,8 +32,11 @@ class SharedLibrary(Kind):
             raise InputError(f"there is no file {options['path']}")
 
     def build(self, settings: Values, scope: UpstreamScope) -> Resource:
+        path = Path(settings["path"]).expanduser().resolve()
+        if not scope.device.has_driver and (linked := re.search(rb"libcudart\.so\.(\d+)\0", path.read_bytes())):
+            scope.link_runtime(int(linked[1]), path)
         try:
-            library = ctypes.CDLL(str(Path(settings["path"]).expanduser().resolve()))
+            library = ctypes.CDLL(str(path))
             return NativeResource(function_addresses(library, settings["alloc"], settings["free"]), scope.index)
         except (OSError, AttributeError) as error:
             raise InputError(f"cannot load the allocator: {error}") from None

@@ -9,7 +9,8 @@ from ...units import GIB, MIB, align_up, counted, exact_size, format_bytes, pars
 from ..base import Resource
 from ..demand import Demand
 from ..heap_rules import HeapRules
-from ..kind import SizeRule, Trait
+from ..kind import SizeRule, Snippet, Trait
+from .cpp_build import BUILD, CppResource, chosen_build
 from .family import RmmKind
 from .pool import Pool, pool_lines, python_pool
 from .python_build import RmmResource
@@ -67,6 +68,12 @@ class Binning(Pool):
             raise InputError("min_exp is above max_exp (left out, they are {} and {})".format(*_DEFAULT_EXPONENTS))
 
     def build(self, settings: Values, scope: UpstreamScope) -> Resource:
+        def make(resource: CppResource) -> None:
+            resource.make_pool(settings["initial"], settings["max"])
+            resource.make_binning(_bin_sizes(settings), settings["blocks"])
+
+        if settings["build"] == "cpp":
+            return CppResource(scope, make)
         library = rmm().mr
         pool = scope.recorded(python_pool(settings, scope), scope.watch_inner())
         binning = library.BinningMemoryResource(pool)
@@ -79,7 +86,7 @@ class Binning(Pool):
         return [trait for trait in super().traits(settings) if trait != "baseline"]
 
     def passes_to_settle(self, options: Values, demand: Demand) -> int | None:
-        return 2  # the second pass finds the bins already grown
+        return 2 if demand.streams == 1 else None  # the second pass finds the bins already grown
 
     def heap_rules(self, options: Values) -> HeapRules:
         return HeapRules(rounding_known=True, bin_bytes=sum(_bin_sizes(options)) * options["blocks"])
@@ -104,11 +111,14 @@ class Binning(Pool):
             f"    mr.add_bin(size{bin_resource})",
         ]
 
+    def snippets(self, options: Values) -> list[Snippet]:
+        return super().snippets(options)[:1]  # neither dask-cuda nor Spark RAPIDS has bins
+
 
 class FixedSize(RmmKind):
     name = "fixed_size"
     summary = "blocks of one size, in constant time"
-    options = (Option("block", _block_size, "the size of every block", MIB, exact_size), _BLOCKS)
+    options = (Option("block", _block_size, "the size of every block", MIB, exact_size), _BLOCKS, BUILD)
     records_event_on_free = True
 
     def resolve(self, options: Values, device: Device, demand: Demand) -> Values:
@@ -117,14 +127,18 @@ class FixedSize(RmmKind):
                 f"the largest request ({format_bytes(demand.largest_bytes)}) is above its block "
                 f"({format_bytes(options['block'])}); set block= to at least that"
             )
-        return options
+        return options | {"build": chosen_build(options, device, demand.streams)}
 
     def build(self, settings: Values, scope: UpstreamScope) -> Resource:
+        if settings["build"] == "cpp":
+            return CppResource(
+                scope, lambda made: made.adapter.call("make_fixed_size", settings["block"], settings["blocks"])
+            )
         resource = rmm().mr.FixedSizeMemoryResource(scope.upstream(), settings["block"], settings["blocks"])
         return RmmResource(resource, scope)
 
     def traits(self, settings: Values) -> list[Trait]:
-        return ["on_demand", "python_build"]
+        return ["on_demand", self.build_trait(settings)]
 
     def size_rule(self, options: Values, demand: Demand) -> SizeRule:
         return "same_requests"

@@ -8,6 +8,7 @@ import numpy as np
 from ...units import GIB, align_up
 from ..demand import Demand
 from ..kind import ResourceSpec
+from .arena import Arena
 from .bins import BLOCKS_PER_CHUNK, MAX_BINS, MAX_BLOCK_BYTES, Binning, FixedSize
 from .direct import Cuda
 from .pool import Pool
@@ -16,14 +17,25 @@ _CHUNK_BUDGETS = (0.05, 0.3, 1, 4, 32, math.inf)
 """What one chunk of every bin may take together, as a multiple of the peak."""
 _FIXED_SIZE_WASTE = 4
 """fixed_size is tried only if whole blocks take at most this many times the peak."""
-_POOL, _BINNING = ResourceSpec(Pool(), {}), ResourceSpec(Binning(), {})
+_POOL, _BINNING, _ARENA = (ResourceSpec(kind, {}) for kind in (Pool(), Binning(), Arena()))
 
 
 def references() -> list[ResourceSpec]:
     return [_POOL, _BINNING]
 
 
-def candidates(demand: Demand, capacity: int) -> Iterator[ResourceSpec]:
+def suspects() -> list[ResourceSpec]:
+    return [_POOL, _ARENA]
+
+
+def candidates(spec: ResourceSpec, demand: Demand, capacity: int) -> Iterator[ResourceSpec]:
+    """All in the build that `spec` names, so that their times can be compared."""
+    build = {"build": spec.given["build"]} if "build" in spec.given else {}
+    yield from (each.changed(**build) for each in _layouts(demand, capacity))
+    yield _ARENA
+
+
+def _layouts(demand: Demand, capacity: int) -> Iterator[ResourceSpec]:
     yield from references()
     yield from _binnings(demand, capacity)
     block, most_live = align_up(demand.largest_bytes), demand.most_live_blocks()
@@ -40,6 +52,8 @@ def remedies(spec: ResourceSpec, demand: Demand, capacity: int) -> Iterator[Reso
     if limit is not None and limit < capacity:  # the same memory, in one block
         yield from (layout.sized(limit) for layout in layouts)
     yield from layouts
+    if demand.streams > 1 and spec.kind.name != Arena.name:
+        yield _ARENA
     yield ResourceSpec(Cuda(), {})
 
 

@@ -8,11 +8,13 @@ from ...devices.scope import UpstreamScope
 from ...errors import InputError
 from ...specs import Option, Values, one_of
 from ...units import align_down, exact_size, format_bytes
-from ..base import Resource
+from ..base import PassHooks, Resource
 from ..demand import Demand
-from ..kind import SizeRule, Trait
+from ..kind import SizeRule, Snippet, Trait
+from .cpp_build import BUILD, CppResource, FreshEachPass, chosen_build
 from .direct import UPSTREAM_CLASSES, refuse_oversubscription, room_in, upstream_named
 from .family import RmmKind, aligned_size
+from .frameworks import dask_cuda, spark_rapids
 from .python_build import RmmResource
 
 
@@ -36,6 +38,7 @@ class Pool(RmmKind):
         Option("initial", aligned_size, "the pool's first block (half of free memory)", show=exact_size),
         Option("max", aligned_size, "the most that the pool may hold (no limit)", show=exact_size),
         Option("upstream", one_of(*UPSTREAM_CLASSES), f"one of {', '.join(UPSTREAM_CLASSES)}", "cuda"),
+        BUILD,
     )
     records_event_on_free = True
     frees_all_on_close = True
@@ -44,6 +47,8 @@ class Pool(RmmKind):
     def validate(self, options: Values) -> None:
         if options["max"] is not None and (options["initial"] or 0) > options["max"]:
             raise InputError(f"initial ({exact_size(options['initial'])}) is above max ({exact_size(options['max'])})")
+        if options["build"] == "cpp" and options["upstream"] != "cuda":
+            raise InputError("build=cpp takes its memory from cudaMalloc, so it cannot have another upstream")
 
     def needs_gpu(self, options: Values) -> str | None:
         return None if options["upstream"] == "cuda" else f"its upstream is {options['upstream']}"
@@ -57,13 +62,19 @@ class Pool(RmmKind):
         if initial is None:
             half = align_down(min(room_in(upstream, device), device.free_bytes()) // 2)
             initial = half if limit is None else min(half, limit)
-        return options | {"initial": initial, "max": limit}
+        return options | {"initial": initial, "max": limit, "build": chosen_build(options, device, demand.streams)}
 
     def build(self, settings: Values, scope: UpstreamScope) -> Resource:
+        if settings["build"] == "cpp":
+            return CppResource(scope, lambda resource: resource.make_pool(settings["initial"], settings["max"]))
         return RmmResource(python_pool(settings, scope), scope)
 
+    def hooks(self, resource: Resource, settings: Values, demand: Demand, streams: list[int]) -> PassHooks:
+        capped = settings["max"] is not None and demand.streams > 1
+        return FreshEachPass(resource) if capped and isinstance(resource, CppResource) else PassHooks()
+
     def traits(self, settings: Values) -> list[Trait]:
-        return ["preset_size", "python_build", "baseline"]
+        return ["preset_size", self.build_trait(settings), "baseline"]
 
     def limit(self, options: Values) -> int | None:
         limit: int | None = options["max"]
@@ -73,10 +84,10 @@ class Pool(RmmKind):
         return {"initial": size, "max": size}
 
     def size_rule(self, options: Values, demand: Demand) -> SizeRule:
-        return "best_fit"
+        return "best_fit" if demand.streams == 1 or options["build"] == "python" else "unknown"
 
     def passes_to_settle(self, options: Values, demand: Demand) -> int | None:
-        return 1
+        return 1 if demand.streams == 1 else None
 
     def label(self, given: Values) -> str:
         if "initial" not in given or given["initial"] == given.get("max"):
@@ -85,3 +96,10 @@ class Pool(RmmKind):
 
     def python_lines(self, options: Values) -> list[str]:
         return pool_lines(options, "mr")
+
+    def snippets(self, options: Values) -> list[Snippet]:
+        initial, maximum = options["initial"], options["max"]
+        if not initial or options["upstream"] != "cuda":
+            return super().snippets(options)
+        fixed = [spark_rapids("DEFAULT", initial)] if initial == maximum else []
+        return [*super().snippets(options), dask_cuda(initial, maximum), *fixed]

@@ -1,0 +1,75 @@
+"""An adapter: a little C++ of our own, compiled against an installed library, that drives its allocator."""
+
+import ctypes
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+
+from ..devices.toolchain import compiled
+from ..errors import RunError, Unsupported
+from .base import NativeCalls, Resource, function_addresses
+from .native import NativeResource
+from .null import NullResource
+
+_ERROR = 1
+
+
+def compile_adapter(
+    what: str, package: str, flags: Sequence[str], library: Path, also_exported: Sequence[str] = ()
+) -> Path:
+    """From the package's `adapter.cpp`. It links no CUDA runtime, and so uses whichever the process has loaded."""
+    sources = {
+        "adapter.cpp": files(package).joinpath("adapter.cpp").read_text(),
+        "adapter.hpp": files(__package__).joinpath("adapter.hpp").read_text(),
+        # Its copies of the library's templates call that runtime, and must not be swapped for the library's own.
+        "exports": f"{{ global: {'; '.join(['mrbench_*', *also_exported])}; local: *; }};",
+    }
+    usual = ["-std=c++20", "-O3", "-DNDEBUG", "-Wl,--version-script=exports,--no-as-needed"]
+    return compiled(f"adapter for {what}", sources, [*usual, *flags], depends_on=[library])
+
+
+class Adapter:
+    def __init__(self, path: Path) -> None:
+        try:
+            self._library = ctypes.CDLL(str(path))
+        except OSError as error:
+            raise Unsupported(f"its adapter does not load ({error}): delete {path.parent} to rebuild it") from None
+        self._library.mrbench_last_error.restype = ctypes.c_char_p
+
+    def functions(self, allocate: str) -> NativeCalls:
+        return function_addresses(self._library, allocate, "mrbench_deallocate")
+
+    def call(self, name: str, *arguments: object) -> None:
+        """Whole numbers are passed as 64 bits."""
+        values = [ctypes.c_int64(each) if isinstance(each, int) else each for each in arguments]
+        if self._library[f"mrbench_{name}"](*values):
+            raise self.error()
+
+    def error(self) -> Exception:
+        message = self._library.mrbench_last_error().decode(errors="replace").partition("\n")[0]
+        return MemoryError(message) if "out_of_memory" in message else RunError(message)
+
+
+class AdapterResource(NativeResource):
+    def __init__(self, adapter: Adapter, index: int) -> None:
+        super().__init__(adapter.functions("mrbench_guarded_allocate"), index)
+        self.adapter = adapter
+
+    def allocate(self, size: int, stream: int) -> int:
+        if (pointer := super().allocate(size, stream)) == _ERROR:
+            raise self.adapter.error()
+        return pointer
+
+    def native_calls(self) -> NativeCalls:
+        return self.adapter.functions("mrbench_allocate")
+
+    def idle(self) -> Resource:
+        return NativeResource(NullResource().native_calls(), self._index)
+
+
+def check_known_answer(what: str, found: object, expected: object) -> None:
+    if found != expected:
+        raise Unsupported(
+            f"{what} failed its start-up check (it gave {found}, where {expected} is right): "
+            "use a release that `mrbench doctor` lists as tested"
+        )

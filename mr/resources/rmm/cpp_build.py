@@ -1,0 +1,170 @@
+"""RMM's resources as a C++ program has them: at librmm's own speed, and with a free list for each stream."""
+
+import ctypes
+import re
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from ...devices.base import Device
+from ...devices.ledger import Ledger
+from ...devices.libraries import rmm_cuda_major
+from ...devices.scope import UpstreamScope
+from ...devices.toolchain import cuda_headers
+from ...errors import RunError, Unsupported
+from ...specs import Option, Values, one_of
+from ...units import KIB, MIB
+from ..adapter import Adapter, AdapterResource, check_known_answer, compile_adapter
+from ..base import PassHooks
+
+BUILD = Option(
+    "build", one_of("python", "cpp"), "python or cpp (python, or cpp if only that can keep the streams apart)"
+)
+TESTED = "25.12 to 26.10"
+_OBSERVER = ctypes.CFUNCTYPE(None, ctypes.c_size_t, ctypes.c_int64)
+_CRITICAL = 5
+_INTERPOSED = ("*available_device_memory*", "*arena_memory_resource_impl*defragment*")
+_checked: set[tuple[str, str]] = set()
+
+Make = Callable[["CppResource"], None]
+
+
+def _installed(package: str) -> Path:
+    """A wheel's folder, or else the environment's, as conda installs it."""
+    spec = find_spec(package)
+    return Path(spec.origin).parent if spec and spec.origin else Path(sys.prefix)
+
+
+@cache
+def _adapter_path(needs_stand_in: bool) -> Path:
+    rmm, logger = _installed("librmm"), _installed("rapids_logger")
+    config = rmm / "include/rmm/version_config.hpp"
+    libraries = [
+        next(root.glob(f"lib*/lib{name}.so"), None) for root, name in ((rmm, "rmm"), (logger, "rapids_logger"))
+    ]
+    if not config.is_file() or not libraries[0] or not libraries[1]:
+        raise Unsupported("librmm's headers are missing: pip install librmm-cu13, or librmm-cu12 for CUDA 12")
+    version = ".".join(re.findall(r"RMM_VERSION_M[AI][JN]OR (\d+)", config.read_text()))
+    folders = [rmm / "include/rapids", rmm / "include", logger / "include", *cuda_headers(rmm_cuda_major()).folders]
+    flags = [
+        "-DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE",
+        "-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK",
+        *(f"-I{each}" for each in folders),
+    ]
+    flags += ["-DMRBENCH_SIMULATED"] * needs_stand_in
+    for library in filter(None, libraries):
+        flags += [str(library), "-Xlinker", f"-rpath={library.parent}"]
+    return compile_adapter(f"RMM {version}", __package__, flags, libraries[0], _INTERPOSED * needs_stand_in)
+
+
+class CppResource(AdapterResource):
+    """`make` builds the resource, with the methods below."""
+
+    def __init__(self, scope: UpstreamScope, make: Make) -> None:
+        path = _adapter_path(scope.stand_in() is not None)
+        scope.link_runtime(rmm_cuda_major(), path)
+        super().__init__(Adapter(path), scope.index)
+        self._scope, self._make = scope, make
+        self._observers: list[object] = []
+        self._log_level = ctypes.c_int(_CRITICAL)
+        self.adapter.call("swap_log_level", ctypes.byref(self._log_level))
+        self.adapter.call("open", None if scope.ledger else self._observer(scope.device_ledger()))
+        try:
+            make(self)
+        except BaseException:
+            self.close()
+            raise
+
+    def make_pool(self, initial: int, maximum: int | None) -> None:
+        self.adapter.call("make_pool", initial, -1 if maximum is None else maximum)
+
+    def make_binning(self, sizes: list[int], blocks: int) -> None:
+        observer = self._observer(self._scope.inner_ledger or self._scope.watch_inner())
+        self.adapter.call("make_binning", observer, (ctypes.c_int64 * len(sizes))(*sizes), len(sizes), blocks)
+
+    def rebuild(self) -> None:
+        self.adapter.call("close")
+        self._make(self)
+
+    def close(self) -> None:
+        self.adapter.call("close")
+        self.adapter.call("swap_log_level", ctypes.byref(self._log_level))
+
+    def _observer(self, ledger: Ledger | None) -> object:
+        def observe(address: int, size: int) -> None:
+            assert ledger is not None
+            if not address:
+                ledger.refused(size)
+            elif size > 0:
+                ledger.granted(address, size)
+            else:
+                ledger.released(address, -size)
+
+        self._observers.append(_OBSERVER(observe) if ledger else None)  # C keeps only its address
+        return self._observers[-1]
+
+
+class FreshEachPass(PassHooks):
+    """Free blocks end a pass on other streams' lists than they began on, so with little room the next could fail."""
+
+    def __init__(self, resource: CppResource) -> None:
+        self._resource, self._used = resource, False
+
+    def before_pass(self) -> None:
+        if self._used:
+            self._resource.rebuild()
+        self._used = True
+
+
+def check_pool(device: Device) -> None:
+    """A block freed on one stream stays on that stream's list while another stream has room of its own."""
+
+    def offsets(resource: CppResource, other: int) -> list[int]:
+        first = resource.allocate(KIB, 0)
+        resource.deallocate(first, KIB, other)
+        return [resource.allocate(KIB, stream) - first for stream in (0, other)]
+
+    _check(device, "RMM's C++ pool", lambda resource: resource.make_pool(MIB, MIB), offsets, [KIB, 0])
+
+
+def check_arena(device: Device) -> None:
+    """Each stream's arena takes a whole MiB. A third can only be had by taking back one that is empty."""
+
+    def offsets(resource: CppResource, other: int) -> list[int]:
+        first, second = resource.allocate(KIB, 0), resource.allocate(KIB, other)
+        resource.deallocate(second, KIB, other)
+        third = resource.allocate(MIB, 0)
+        return [second - first, third - first]
+
+    _check(device, "RMM's C++ arena", lambda r: r.adapter.call("make_arena", 2 * MIB), offsets, [MIB, MIB])
+
+
+def _check(
+    device: Device, what: str, make: Make, offsets: Callable[[CppResource, int], list[int]], expected: list[int]
+) -> None:
+    if (device.kind, what) not in _checked:
+        found: object
+        with closing(device.with_room(4 * MIB).scope()) as scope:
+            try:
+                with closing(CppResource(scope, make)) as resource:
+                    found = offsets(resource, scope.streams(2)[1])
+            except (RunError, MemoryError) as error:
+                found = error
+        check_known_answer(what, found, expected)
+        _checked.add((device.kind, what))
+
+
+def chosen_build(options: Values, device: Device, streams: int) -> str:
+    """Raises Unsupported if `cpp` was asked for and cannot be had."""
+    if options["build"] == "python" or (options["build"] is None and (streams == 1 or device.has_driver)):
+        return "python"
+    try:
+        check_pool(device)
+    except Unsupported as reason:
+        if options["build"] is None:
+            return "python"
+        raise Unsupported(f"{reason}. build=python works without it") from None
+    return "cpp"

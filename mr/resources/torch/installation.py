@@ -1,0 +1,70 @@
+"""Finds PyTorch's allocator on disk, without importing torch."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from ...devices.toolchain import cuda_headers
+from ...errors import Unsupported
+from ..adapter import compile_adapter
+
+TESTED = "2.7.1 to 2.14.1"
+_FIX = "`pip install --no-deps torch` is enough, as only its allocator is loaded"
+
+
+@dataclass(frozen=True)
+class Installation:
+    folder: Path
+    version: str
+    cuda_major: int
+
+    @property
+    def library(self) -> Path:
+        return self.folder / "lib/libc10_cuda.so"
+
+    @property
+    def name(self) -> str:
+        return f"PyTorch {self.version}"
+
+    @cache  # noqa: B019
+    def adapter_path(self) -> Path:
+        folders = [self.folder / "include", *cuda_headers(self.cuda_major).folders]
+        libraries = self.library.parent
+        flags = [
+            *(f"-I{each}" for each in folders),
+            f"-L{libraries}",
+            "-lc10_cuda",
+            "-lc10",
+            "-Xlinker",
+            f"-rpath={libraries}",
+        ]
+        return compile_adapter(self.name, __package__, flags, self.library)
+
+
+def torch_folder(path: str) -> Path | None:
+    """`path` may be the package, the folder that holds it, or an environment."""
+    root = Path(path).expanduser().resolve()
+    places = (root, root / "torch", *root.glob("lib/python*/site-packages/torch"))
+    return next((each for each in places if (each / "version.py").is_file() and (each / "lib").is_dir()), None)
+
+
+def find_installation(path: str | None) -> Installation:
+    if path is None:
+        spec = find_spec("torch")
+        folder = Path(spec.origin).parent if spec and spec.origin else None
+    else:
+        folder = torch_folder(path)
+    if folder is None or not (folder / "version.py").is_file():
+        raise Unsupported(f"PyTorch is not installed{f' in {path}' if path else ''}: {_FIX}")
+    facts = dict(
+        re.findall(r"^(__version__|cuda)\b.*= ['\"]([\w.+]+)", (folder / "version.py").read_text(), re.MULTILINE)
+    )
+    found = Installation(folder, facts.get("__version__", "unknown"), int(facts.get("cuda", "0").partition(".")[0]))
+    if not found.cuda_major or not found.library.is_file():
+        raise Unsupported(
+            f"PyTorch {found.version} is a CPU-only build, with no CUDA allocator. Install a CUDA build beside it "
+            "with `pip install --no-deps --target DIR torch`, and use torch:path=DIR"
+        )
+    return found
