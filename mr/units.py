@@ -72,6 +72,12 @@ def format_bytes(size: float) -> str:
     return f"{size:.0f} B"
 
 
+def format_needed(size: int) -> str:
+    """Rounded up, and in a unit fine enough to act on: a size that was rounded down might not pass."""
+    name = "MiB" if size >= 100 * MIB else "KiB"
+    return f"{align_up(size, _BINARY[name]) // _BINARY[name]:,} {name}" if size >= 100 * KIB else f"{size:,} B"
+
+
 def format_ns(nanoseconds: float) -> str:
     for name, factor in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
         if abs(nanoseconds) >= 0.9995 * factor:

@@ -240,7 +240,8 @@ def waste(history: HeapHistory, capacity: int) -> list[Finding]:
     heap = history.before(end)
     # Empty segments are only cached. Those that live blocks are scattered over are the waste.
     free, size = heap.free_by_segment, heap.segments[:, 1]
-    if free[free < size].sum() > _NOTABLE_WASTE * heap.reserved_bytes:
+    wasteful = trace.peak_live_bytes < (1 - _NOTABLE_WASTE) * reserved
+    if wasteful and free[free < size].sum() > _NOTABLE_WASTE * heap.reserved_bytes:
         found.append(
             Waste(code="waste_at_end", event=end, live_bytes=heap.live_bytes, reserved_bytes=heap.reserved_bytes)
         )

@@ -216,17 +216,16 @@ class Explainer:
         best = remedies[0] if remedies and remedies[0].fits else None
         if self._named.fatal_failures:
             self._findings.insert(0, Remark(code="fits_up_to_failure"))
-        if not tunable and (best or not failed):
-            return remedies, best
-        unchanged = replays.run(settings, job)
-        if not unchanged.passed or not tunable:
-            if best is None and (missing := shortfall(replays, settings, job)) > 0:
-                self._findings.insert(0, Amount(code="must_free", bytes=missing))
-            return remedies, best
-        if failed and reproduced is not False:
-            self._findings.insert(0, Remark(code="passes_from_empty"))
-        saves = best and (best.peak_reserved_bytes or 0) < _WORTHWHILE * unchanged.peak_reserved_bytes
-        return remedies, best if saves else None
+        if self._from_recording and reproduced is False:
+            return remedies, None
+        if tunable and (unchanged := replays.run(settings, job)).passed:
+            if failed:
+                self._findings.insert(0, Remark(code="passes_from_empty"))
+            saves = best and (best.peak_reserved_bytes or 0) < _WORTHWHILE * unchanged.peak_reserved_bytes
+            return remedies, best if saves else None
+        if failed and best is None and (missing := shortfall(replays, settings, job)) > 0:
+            self._findings.insert(0, Amount(code="must_free", bytes=missing))
+        return remedies, best
 
     def _about_failures(self) -> list[Finding]:
         recorded, this = self._trace.origin.failures if self._trace.origin else (), self._failure
@@ -236,7 +235,10 @@ class Explainer:
                 {"code": code, "count": len(group), "request_bytes": group[0].size}
                 | {name: getattr(group[0], name) for name in ("event", "place", "outcome")}
             )
-            for code, group in (("other_failures", others), ("this_failure", [this] if this else []))
+            for code, group in (
+                ("other_failures", others),
+                ("this_failure", [this] if this and this.outcome != "log_ends" else []),
+            )
             if group
         ]
 

@@ -34,6 +34,7 @@ class Fitter:
         self._margin = self._own.margin if self._own.poor_match else 0
         self._failures = [failure for named in files for failure in named.failures]
         traces = [repeated(named.trace, passes) for named in files]
+        self._peak_live_bytes = max(trace.peak_live_bytes for trace in traces)
         self._granting = [with_requests(trace, named.failures) for trace, named in zip(traces, files, strict=True)]
         self._granting = [trace for trace in self._granting if len(trace)]
         self._traces = [trace for trace in traces if len(trace)] or self._granting
@@ -87,10 +88,10 @@ class Fitter:
             **dict(sizes),
             resource=asked.text,
             size_means=kind.size_means,
-            peak_live_bytes=max(trace.peak_live_bytes for trace in self._traces),
+            peak_live_bytes=self._peak_live_bytes,
             with_failed_requests=granting,
             spec=spec.sized(size).text,
-            confirm_command=self._confirm_command(spec, size),
+            confirm_command=self._confirm_command(spec, size) if self._peak_live_bytes else None,
             what_if=what_if,
             as_recorded=spec.text == self._own.settings.text and spec.text != self._own.spec.text,
             release=kind.release(spec.options),

@@ -45,7 +45,8 @@ def ranked(candidates: Sequence[Candidate], objective: Objective) -> list[Candid
 
     # A default takes half the device, so its sized twin stands for it. A growing pool has no margin to state.
     def standing(each: Candidate) -> tuple[bool, ...]:
-        return each.problem is not None, each.default, each.grows and not each.current
+        stood_for = each.default and not (each.current and objective == "time")
+        return each.problem is not None, stood_for, each.grows and not each.current
 
     best_standing = min(map(standing, candidates))
     eligible = [each for each in candidates if standing(each) == best_standing]
@@ -77,6 +78,8 @@ def _fastest(eligible: list[Candidate], everyone: Sequence[Candidate]) -> Candid
 
 
 def gain(best: Candidate, default: Candidate, objective: Objective) -> Gain:
+    if default.problem:
+        return Gain(over=default.spec, ratio=None, within_noise=False)
     if objective == "memory":
         return Gain(over=default.spec, ratio=default.memory_bytes / best.memory_bytes, within_noise=False)
     if math.isinf(time_of(default)) or math.isinf(time_of(best)):

@@ -41,7 +41,9 @@ def replayed_remedies(replays: Replays, failing: ResourceSpec, job: Trace, margi
                 code=snippets[0].text if snippets else "",
                 fits=outcome.passed,
                 peak_reserved_bytes=outcome.peak_reserved_bytes if outcome.built else None,
-                changes=failing.differences(spec) if spec.kind.name == failing.kind.name else {},
+                changes=failing.differences(spec)
+                if spec.kind.name == failing.kind.name and not spec.kind.sized(0)
+                else {},
             )
     listed = [each for each in remedies.values() if not any(_adds_nothing(each, other) for other in remedies.values())]
     return sorted(listed, key=lambda each: (not each.fits, each.peak_reserved_bytes or capacity, len(each.changes)))

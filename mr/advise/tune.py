@@ -52,11 +52,12 @@ class Tuner:
         self._spec_is_current = asked is not None or self._spec.text != default_of(spec.kind.library).text
         """Otherwise the trace does not say what the program has."""
         self._objective: Objective = objective or spec.kind.objective
+        self._timed_in_cpp: set[str] = set()
         self._timed = "time" in (self._objective, spec.kind.objective)
 
     def tune(self) -> Tuning:
         candidates = self._sized_candidates()
-        if all(each.default or each.what_if != self._what_if for each in candidates):
+        if all(each.default or each.problem or each.what_if != self._what_if for each in candidates):
             raise RunError(
                 f"no configuration was found that fits in {format_bytes(self._replays.device.capacity_bytes)}; "
                 f"the trace has {format_bytes(self._job.peak_live_bytes)} live at its peak"
@@ -71,6 +72,8 @@ class Tuner:
             fastest = min(faster, key=time_of)
             name, speed_up = fastest.label or fastest.spec, time_of(best) / time_of(fastest)
             self._findings.append(FasterButLarger(resource=name, memory_bytes=fastest.memory_bytes, speed_up=speed_up))
+        if self._objective == "time" and best.spec in self._timed_in_cpp:
+            self._findings.append(Remark(code="timed_in_cpp"))
         references = [c for spec in self._references() for c in finalists if c.default and c.spec == spec.text]
         references += [each for each in finalists if each.current and not each.default]
         confirmed = {candidate.spec for candidate in finalists}
@@ -133,6 +136,9 @@ class Tuner:
                     raise cannot_advise(spec, reason) from None
                 self._findings.append(Problem(code="candidate_unsupported", resource=spec.text, reason=str(reason)))
                 continue
+            except RunError as error:
+                self._findings.append(Problem(code="candidate_failed", resource=spec.text, reason=str(error)))
+                continue
             candidates += [each for each in found if each.default or each.current or each.memory_bytes <= capacity]
             too_large += any(each.memory_bytes > capacity for each in found)
         self._findings += [Count(code="candidates_untried", count=untried)] * bool(untried)
@@ -151,7 +157,9 @@ class Tuner:
             outcome = replays.run(spec, self._job)
             grows = kind.limit(spec.options) is None
             as_given = self._candidate(spec, outcome.peak_reserved_bytes, current=current, grows=grows)
-            return [as_given] if outcome.passed else []
+            if outcome.passed:
+                return [as_given]
+            return [as_given.model_copy(update={"problem": "it runs out of memory"})] if current else []
         search = SizeSearch(replays, spec, [self._job], budget_s)
         sizes = search.sizes(enough_below=capacity)
         if search.streams_folded and Remark(code="streams_folded") not in self._findings:
@@ -201,11 +209,12 @@ class Tuner:
 
     def _with_times(self, candidates: list[Candidate]) -> list[Candidate]:
         results = self._measure(candidates, self._replays.device)
+        self._timed_in_cpp = {spec for spec, result in results.items() if "cpp_build" in result.traits}
         speed = float(np.median([each for r in results.values() if r.time for each in r.time.reference_ns] or [1]))
         self._findings += [
             Problem(code="candidate_failed", resource=each.label or each.spec, reason=reason)
             for each in candidates
-            if (reason := results[each.spec].reason)
+            if (reason := results[each.spec].reason) and not each.problem
         ]
         return [_screened(each, results[each.spec], speed) for each in candidates]
 

@@ -21,7 +21,9 @@ def evidence(advice: Advice, what_if: bool, margin: float = 0) -> Page:
     return page
 
 
-def remaining_notes(advice: Advice, shown: Collection[str] = (), more: Collection[str] = ()) -> Page:
+def remaining_notes(
+    advice: Advice, shown: Collection[str] = (), first: Collection[str] = (), more: Collection[str] = ()
+) -> Page:
     """Those that the page has not shown already, by their findings' codes."""
     used = {words(each) for each in advice.findings if each.code in (*_ALWAYS_SHOWN, *shown)}
-    return notes([*(text for text in advice.notes if text not in used), *more])
+    return notes([*first, *(text for text in advice.notes if text not in used), *more])

@@ -26,13 +26,14 @@ def _span(values: Sequence[float], show: Callable[[float], str]) -> str:
 def _only_resource(results: Sequence[Result]) -> list[str]:
     """When no two resources have a time for the same trace."""
     timed = grouped((result for result in results if result.rankable_ns), lambda result: result.resource)
-    if len(timed) != 1:
+    own = next(iter(timed.values()), results)
+    if len(timed) > 1 or (not timed and len(results) != 1):
         return []
-    ((name, own),) = timed.items()
-    memory = ""
+    parts = [f"takes {_span([result.rankable_ns or 0 for result in own], format_ns)} per op"] if timed else []
     if len(own) == 1 and (ratio := footprint_ratio(own[0])) and (live := own[0].memory.peak_live_bytes):
-        memory = f", and uses {format_bytes(round(ratio * live))} for {format_bytes(live)} live"
-    return [f"{name} takes {_span([result.rankable_ns or 0 for result in own], format_ns)} per op{memory}."]
+        least = "at least " * own[0].memory.lower_bound
+        parts.append(f"uses {least}{format_bytes(round(ratio * live))} for {format_bytes(live)} live")
+    return [f"{own[0].resource} {', and '.join(parts)}."] if parts else []
 
 
 def _fastest(results: Sequence[Result]) -> list[str]:

@@ -38,7 +38,7 @@ def explanation_page(found: Explanation) -> Page:
 
 
 def _sentences(found: Explanation, codes: tuple[str, ...]) -> Page:
-    return [Text(sentence(words(each))) for each in found.findings if each.code in codes]
+    return [Text(sentence(words(each))) for each in found.findings if each.code in codes and words(each) in found.notes]
 
 
 def _blocker(blocker: Blocker) -> Row:
@@ -58,20 +58,28 @@ def _remedies(found: Explanation) -> Page:
         page += [Heading(f"Changes replayed on the {found.environment.device}"), table_of(rows[:_MOST_REMEDIES])]
         page += [table_of(rows[_MOST_REMEDIES:], detail=True)] if rows[_MOST_REMEDIES:] else []
     if remedy := found.remedy:
-        cures = found.failed and found.reproduced is not False
-        page.append(Text("Use this, which fits:" if cures else "This reserves the least:", "strong"))
+        cures = found.failed and not any(each.code == "passes_from_empty" for each in found.findings)
+        page.append(
+            Text(f"{'This change fits' if cures else 'This change reserves the least'} ({_change(remedy)}):", "strong")
+        )
         return [*page, Code(remedy.code or f"-r {remedy.spec}")]
     if must_free := _sentences(found, ("must_free",)):
         return page + must_free
+    if found.remedies and found.reproduced is False:
+        return [*page, Text("No change can be shown to cure a failure that does not reproduce.")]
     if found.remedies and any(each.fits for each in found.remedies):
         return [*page, Text("No change saves enough to be worth making.")]
     return page + [Text("No change that was replayed passes on this device.")] * bool(found.failed and found.remedies)
 
 
+def _change(remedy: Remedy) -> str:
+    changes = (f"remove {name}" if value is None else f"{name}={value}" for name, value in remedy.changes.items())
+    return ", ".join(changes) or remedy.spec
+
+
 def _remedy(remedy: Remedy) -> Row:
-    change = ", ".join(f"no {name}" if value is None else f"{name}={value}" for name, value in remedy.changes.items())
     return {
-        "Change": change or remedy.spec,
+        "Change": _change(remedy),
         "Fits": "yes" if remedy.fits else "no",
         "Peak reserved": size(remedy.peak_reserved_bytes if remedy.fits else None),
     }

@@ -1,9 +1,9 @@
 """The answer of `fit`, as a page."""
 
 from ..results.advice import Fit, ResourceFit, Sizes
-from ..units import counted, exact_size, format_bytes
+from ..units import counted, exact_size, format_bytes, format_needed
 from .advice_page import evidence, remaining_notes
-from .page import Code, Heading, Number, Page, Row, Text, listing, size, table_of
+from .page import Code, Heading, Number, Page, Row, Text, listing, needed, table_of
 
 _MOST_GPUS = 3
 
@@ -13,7 +13,7 @@ def fit_page(fit: Fit) -> Page:
     first = fits[0]
     laps = f", {fit.passes} passes" if fit.passes > 1 else ""
     releases = ", ".join(dict.fromkeys(each.release for each in fits if each.release))
-    rows = [_row(each, each, "as recorded" if each.with_failed_requests else "") for each in fits]
+    rows = [_row(each, each, "left out" if each.with_failed_requests else "") for each in fits if fit.peak_live_bytes]
     rows += [_row(each, each.with_failed_requests, "granted") for each in fits if each.with_failed_requests]
     page: Page = [
         Text(_answer(first, fit.margin), "strong"),
@@ -25,7 +25,7 @@ def fit_page(fit: Fit) -> Page:
         table_of(rows, spare=("Overhead", "Evidence")),
     ]
     if first.gpus:
-        fitting = listing(first.gpus[:_MOST_GPUS]) + ", and larger GPUs" * (len(first.gpus) > _MOST_GPUS)
+        fitting = listing(first.gpus[:_MOST_GPUS] + ["larger GPUs"] * (len(first.gpus) > _MOST_GPUS))
         page.append(Text(f"With {format_bytes(fit.context_bytes)} for the CUDA context, it fits {fitting}."))
     if first.confirm_command:
         page += [Text("To confirm the safe size:"), Code(first.confirm_command)]
@@ -42,18 +42,18 @@ def fit_page(fit: Fit) -> Page:
             for each in fits
         ),
     ]
-    return page + remaining_notes(fit, more=more)
+    return page + remaining_notes(fit, shown=["leave_room"] * bool(first.gpus), first=more[:1], more=more[1:])
 
 
 def _answer(fit: ResourceFit, margin: float) -> str:
     granting = fit.with_failed_requests
-    needed = max(fit.safe_bytes, (granting or fit).safe_bytes)
+    most = max(fit.safe_bytes, (granting or fit).safe_bytes)
     what = "a device" if fit.size_means == "device capacity" else "a size"
-    text = f"{_name(fit)} needs {what} of {format_bytes(needed)}"
+    text = f"{_name(fit)} needs {what} of {format_needed(most)}"
     if granting:
         text += f" to grant the failed request for {format_bytes(granting.request_bytes)} too"
     if margin and fit.recommended_bytes:
-        text += f"; allow {format_bytes(fit.recommended_bytes)}"
+        text += f"; allow {format_needed(fit.recommended_bytes)}"
     ends = "; the recording ends at that failure, so the job may need more" if granting and granting.lower_bound else ""
     return f"{text}{ends}."
 
@@ -63,13 +63,13 @@ def _name(fit: ResourceFit) -> str:
 
 
 def _row(fit: ResourceFit, sizes: Sizes, failed: str) -> Row:
-    overhead = sizes.safe_bytes / fit.peak_live_bytes - 1
+    overhead = sizes.safe_bytes / max(fit.peak_live_bytes, 1) - 1
     return {
         "Resource": _name(fit).rstrip(",") + " (what-if)" * fit.what_if,
-        "Failed requests": {"as recorded": "left out"}.get(failed, failed),
-        "Smallest": size(sizes.smallest_bytes),
-        "Safe": size(sizes.safe_bytes),
+        "Failed requests": failed,
+        "Smallest": needed(sizes.smallest_bytes),
+        "Safe": needed(sizes.safe_bytes),
         "Overhead": Number(f"{overhead:.1%}" if failed != "granted" else "", overhead),
         "Evidence": sizes.safe_basis,
-        "Smallest GPU": fit.gpus[0] if fit.gpus and failed != "as recorded" else "",
+        "Smallest GPU": fit.gpus[0] if fit.gpus and failed != "left out" else "",
     }

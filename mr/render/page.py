@@ -1,5 +1,6 @@
 """A document as headings, sentences and tables, before it becomes terminal text, Markdown or HTML."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -46,6 +47,7 @@ class Number:
     quantity: Literal["bytes", "time"] | None = None
     """A table then writes it in its column's unit."""
     mark: str = ""
+    round_up: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def _in_one_unit(name: str, cells: list[str | Number]) -> tuple[str, list[str | 
     quantities = {cell.quantity for cell in numbers}
     if len(quantities) != 1 or (quantity := quantities.pop()) is None:
         return name, cells
-    sizes = [abs(cell.value) for cell in numbers if cell.value] or [1]
+    sizes = [abs(cell.value) for cell in numbers if cell.value] or [MIB]
     units = list(_UNITS[quantity].items())
     # The largest unit that leaves the least figure above 1. Sizes stay in MiB, as GPU tools give them, while they can.
     unit = max((i for i, (n, each) in enumerate(units) if each <= min(sizes) and n not in ("GiB", "TiB")), default=0)
@@ -91,6 +93,9 @@ def _in_one_unit(name: str, cells: list[str | Number]) -> tuple[str, list[str | 
         if isinstance(cell, str) or cell.value is None:
             return cell
         value = cell.value / units[unit][1]
+        if cell.round_up:
+            step = 1 if value >= 100 else 10 if value >= 10 else 100
+            value = math.ceil(value * step) / step
         whole = quantity == "bytes" and value.is_integer()
         return replace(
             cell, text=cell.mark + (f"{value:,.0f}" if whole else "<0.01" if 0 < value < 0.005 else three_digits(value))
@@ -125,6 +130,11 @@ def printable(text: str) -> str:
 
 def size(value: int | None, mark: str = "") -> Number:
     return Number(MISSING if value is None else mark + format_bytes(value), value, "bytes", mark)
+
+
+def needed(value: int) -> Number:
+    """A size to act on, which must not be rounded down."""
+    return replace(size(value), round_up=True)
 
 
 def duration(nanoseconds: float | None, mark: str = "") -> Number:

@@ -1,10 +1,10 @@
 """The answer of `tune`, as a page."""
 
 from ..results.advice import Candidate, Gain, Tuning
-from ..units import format_bytes, format_ns
+from ..units import format_bytes, format_needed, format_ns
 from .advice_page import evidence, remaining_notes
 from .caveats import device_caveat
-from .page import Code, Heading, Number, Page, Row, Text, count, duration, size, table_of, times
+from .page import Code, Heading, Page, Row, Text, count, duration, needed, size, table_of, times
 
 _MOST_ROWS = 8
 
@@ -25,22 +25,21 @@ def tuning_page(tuning: Tuning) -> Page:
     page += [table_of([_row(each, tuning) for each in rest], detail=True)] if rest else []
     timed = any(each.ns_per_op for each in tuning.candidates)
     more = [
-        device_caveat(tuning.environment) * (timed and not gpu),
         f"nothing can need less than the {format_bytes(tuning.lower_bound_bytes)} that is live at the peak",
         "memory is the safe size that `mrbench fit` finds, with the margin for a pool, or what a growing pool took",
         "each of the best trade-offs is clearly faster than all that need no more memory and device calls" * timed,
         "host times are scaled to the machine's typical speed during the search" * timed,
     ]
-    return page + remaining_notes(tuning, more=more)
+    return page + remaining_notes(tuning, first=[device_caveat(tuning.environment) * (timed and not gpu)], more=more)
 
 
 def _answer(tuning: Tuning) -> str:
     best = tuning.best
-    needs = f"needs {format_bytes(best.memory_bytes)}"
+    needs = f"needs {format_needed(best.memory_bytes)}"
     if best.margin:
         needs += f", with a margin of {best.margin:.0%}"
     elif tuning.margin and tuning.recommended_bytes:
-        needs += f" (allow {format_bytes(tuning.recommended_bytes)}, a margin of {tuning.margin:.0%})"
+        needs += f" (allow {format_needed(tuning.recommended_bytes)}, a margin of {tuning.margin:.0%})"
     else:
         needs += ", with no margin"
     if best.current:
@@ -55,24 +54,27 @@ def _answer(tuning: Tuning) -> str:
 
 def _gain(gain: Gain, other: Candidate, tuning: Tuning) -> str:
     name, best = "what you have" if other.current else f"the default {gain.over}", tuning.best
+    if other.problem and other.current:
+        return ", where what you have fails"
     if gain.ratio is None:
         return ""
     if tuning.objective == "time":
         return f", within the noise of {name}" if gain.within_noise else f", {times(gain.ratio)} as fast as {name}"
     if other.peak_reserved_bytes and best.peak_reserved_bytes:
         return (
-            f" and reserves {format_bytes(best.peak_reserved_bytes)}, where {name} needs "
-            f"{format_bytes(other.memory_bytes)} and reserves {format_bytes(other.peak_reserved_bytes)}"
+            f" and reserves {format_needed(best.peak_reserved_bytes)}, where {name} needs "
+            f"{format_needed(other.memory_bytes)} and reserves {format_needed(other.peak_reserved_bytes)}"
         )
-    return f", where {name} takes {format_bytes(other.memory_bytes)}" if other.current else ""
+    return f", where {name} takes {format_needed(other.memory_bytes)}" if other.current else ""
 
 
 def _row(candidate: Candidate, tuning: Tuning) -> Row:
     return {
         "Candidate": candidate_name(candidate) + " (what-if)" * (candidate.what_if and not tuning.what_if),
-        "Memory": size(candidate.memory_bytes),
+        "Memory": needed(candidate.memory_bytes),
         "Peak reserved": size(candidate.peak_reserved_bytes),
-        "Host time per op": Number("failed", None) if candidate.problem else duration(candidate.ns_per_op),
+        "Fits": "no" * bool(candidate.problem),
+        "Host time per op": duration(None if candidate.problem else candidate.ns_per_op),
         "GPU time per op": duration(candidate.gpu_ns_per_op),
         "Device calls": count(candidate.device_calls),
         "Best trade-offs": "yes" * bool(candidate.on_front and candidate.ns_per_op),

@@ -23,7 +23,7 @@ from ..results.findings import (
     Reproduction,
     Waste,
 )
-from ..units import counted
+from ..units import counted, format_needed
 from ..units import format_bytes as size
 from .page import sentence
 
@@ -62,9 +62,15 @@ _REMARKS = {
     "driver_rounds_up": "the size for a resource that calls the device for every request is a lower bound: the "
     "driver rounds requests up",
     "safe_size_not_narrowed": "the budget ran out before a safe size was narrowed down; a larger --budget may lower it",
-    "confirms_one_pass": "each pass keeps the blocks that the trace leaves live, as if they leaked. The confirming "
+    "confirms_one_pass": "each pass keeps the blocks that the trace leaves live, except those as large as a block from "
+    "before the "
+    "recording, which it replaces. The confirming "
     "command frees them, so it checks one pass only",
     "survived_failures_left_out": "sizes leave out failed requests that the job survived; `mrbench fit` includes them",
+    "timed_in_cpp": (
+        "the best was timed in RMM's C++ build. A pool or fixed-size blocks made from Python place blocks alike, "
+        "but are several times slower"
+    ),
     "leave_room": "leave room beside it: the CUDA context and other libraries need device memory too",
 }
 
@@ -73,14 +79,15 @@ def worded(document: Document) -> Document:
     """With its `notes`, and an explanation's `summary`, written from its findings."""
     if not isinstance(document, Explanation):
         return document.model_copy(update={"notes": [*map(words, document.findings), *document.warnings]})
-    leading = [sentence(words(each, document.block_name)) for each in document.findings if each.code in IN_SUMMARY]
-    rest = [words(each) for each in document.findings if each.code not in IN_SUMMARY]
-    granted = (
-        []
-        if document.failed or any(each.code == "no_failure" for each in document.findings)
-        else ["This request was granted."]
-    )
-    return document.model_copy(update={"summary": " ".join(granted + leading), "notes": [*rest, *document.warnings]})
+    codes = {each.code for each in document.findings}
+    wanted = IN_SUMMARY | (set() if document.failed else {"not_reproduced"})
+    # A pinned segment says more than the free space that it leaves, so it goes first.
+    first = "pinned_segment" if codes & {"split_segments", "fragmentation"} else None
+    leading = sorted((each for each in document.findings if each.code in wanted), key=lambda each: each.code != first)
+    granted = [] if document.failed or codes & {"no_failure", "not_reproduced"} else ["This request was granted."]
+    summary = " ".join(granted + [sentence(words(each, document.block_name)) for each in leading])
+    rest = [words(each) for each in document.findings if each.code not in wanted]
+    return document.model_copy(update={"summary": summary, "notes": [*rest, *document.warnings]})
 
 
 def words(found: Finding, block: str = "block") -> str:
@@ -142,7 +149,7 @@ def words(found: Finding, block: str = "block") -> str:
                 f"{size(found.capacity_bytes)}, which starves other libraries"
             )
         case RecordedFailures(code="this_failure"):
-            return f"after this request failed, {_OUTCOMES[found.outcome].removesuffix(' there')}"
+            return f"after this request failed, {_OUTCOMES[found.outcome]}"
         case RecordedFailures():
             which = (
                 "another request failed" if found.count == 1 else f"{found.count:,} other requests failed, the first"
@@ -159,7 +166,8 @@ def words(found: Finding, block: str = "block") -> str:
             )
         case Amount(code="must_free"):
             return (
-                f"no change that was replayed helps: the program must free at least {size(found.bytes)}, or have a "
+                "no change that was replayed helps: the program must free at least "
+                f"{format_needed(found.bytes)}, or have a "
                 "device larger by that much"
             )
         case Amount():
@@ -240,7 +248,7 @@ def _reproduction(found: Reproduction) -> str:
     where = (
         f"{found.resource}, the smallest that serves the log,"
         if found.size_inferred
-        else f"{found.resource} with {size(found.capacity_bytes)}"
+        else f"{found.resource}, with a {size(found.capacity_bytes)} device,"
     )
     if found.code == "not_reproduced":
         return f"the failure does not reproduce: a replay on {where} grants the request"
@@ -255,7 +263,7 @@ def _problem(found: Problem) -> str:
         "own_allocator_unavailable": (
             f"the recording's own allocator, {found.resource}, could not be replayed: {found.reason}"
         ),
-        "candidate_failed": f"{found.resource} failed when it was timed: {found.reason}",
+        "candidate_failed": f"{found.resource} failed: {found.reason}",
         "candidate_unsupported": f"{found.resource} was not tried: {found.reason}",
         "no_gpu_time": f"on the GPU, {found.resource} has no time: {found.reason or 'it is within the noise'}",
     }[found.code]

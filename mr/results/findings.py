@@ -161,6 +161,7 @@ class Remark(Model):
         "safe_size_not_narrowed",
         "confirms_one_pass",
         "survived_failures_left_out",
+        "timed_in_cpp",
         "leave_room",
     ]
 

@@ -86,7 +86,7 @@ class Binning(Pool):
         return [trait for trait in super().traits(settings) if trait != "baseline"]
 
     def passes_to_settle(self, options: Values, demand: Demand) -> int | None:
-        return 2 if demand.streams == 1 else None  # the second pass finds the bins already grown
+        return 2 if demand.streams <= 1 else None  # the second pass finds the bins already grown
 
     def heap_rules(self, options: Values) -> HeapRules:
         return HeapRules(rounding_known=True, bin_bytes=sum(_bin_sizes(options)) * options["blocks"])

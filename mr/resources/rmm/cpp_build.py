@@ -159,7 +159,7 @@ def _check(
 
 def chosen_build(options: Values, device: Device, streams: int) -> str:
     """Raises Unsupported if `cpp` was asked for and cannot be had."""
-    if options["build"] == "python" or (options["build"] is None and (streams == 1 or device.has_driver)):
+    if options["build"] == "python" or (options["build"] is None and (streams <= 1 or device.has_driver)):
         return "python"
     try:
         check_pool(device)

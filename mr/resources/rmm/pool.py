@@ -84,10 +84,10 @@ class Pool(RmmKind):
         return {"initial": size, "max": size}
 
     def size_rule(self, options: Values, demand: Demand) -> SizeRule:
-        return "best_fit" if demand.streams == 1 or options["build"] == "python" else "unknown"
+        return "best_fit" if demand.streams <= 1 or options["build"] == "python" else "unknown"
 
     def passes_to_settle(self, options: Values, demand: Demand) -> int | None:
-        return 1 if demand.streams == 1 else None
+        return 1 if demand.streams <= 1 else None
 
     def label(self, given: Values) -> str:
         if "initial" not in given or given["initial"] == given.get("max"):

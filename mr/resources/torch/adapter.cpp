@@ -2,11 +2,13 @@
 
 #include <c10/cuda/CUDAAllocatorConfig.h>
 #include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/util/Logging.h>
 #if __has_include(<c10/cuda/PeerToPeerAccess.h>)
 #include <c10/cuda/PeerToPeerAccess.h>
 #define HAS_PEER_CACHE 1
 #endif
 
+#include <optional>
 #include <unordered_map>
 
 #include "adapter.hpp"
@@ -17,17 +19,17 @@ namespace {
 
 // By the handle that the replay gives their requests.
 std::unordered_map<void*, unsigned long long> private_pools;
+std::unordered_map<unsigned long long, int> pool_uses;
 
 struct InPrivatePool {
     InPrivatePool(int device, unsigned long long number) : device(device), number(number) {
         cache::beginAllocateToPool(device, {0, number}, [](cudaStream_t) { return true; });
+        ++pool_uses[number];
     }
     ~InPrivatePool() { cache::endAllocateToPool(device, {0, number}); }
     c10::DeviceIndex device;
     unsigned long long number;
 };
-
-std::unordered_map<unsigned long long, int> pool_uses;
 
 }  // namespace
 
@@ -35,11 +37,9 @@ extern "C" {
 
 void* mrbench_allocate(size_t size, int device, void* stream) {
     try {
-        if (const auto pool = private_pools.empty() ? private_pools.end() : private_pools.find(stream);
-            pool != private_pools.end()) {
-            const InPrivatePool scope(device, pool->second);
-            ++pool_uses[pool->second];
-            return cache::raw_alloc_with_stream(size, static_cast<cudaStream_t>(stream));
+        std::optional<InPrivatePool> scope;
+        if (const auto pool = private_pools.find(stream); pool != private_pools.end()) {
+            scope.emplace(device, pool->second);
         }
         return cache::raw_alloc_with_stream(size, static_cast<cudaStream_t>(stream));
     } catch (const c10::OutOfMemoryError&) {
@@ -51,6 +51,7 @@ void mrbench_deallocate(void* pointer, size_t, int, void*) { cache::raw_delete(p
 
 int mrbench_open(int64_t device) {
     return guarded([&] {
+        c10::initLogging();
         int count = 0;
         C10_CUDA_CHECK(cudaGetDeviceCount(&count));
 #ifdef HAS_PEER_CACHE

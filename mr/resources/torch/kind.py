@@ -162,8 +162,8 @@ class Torch(Kind):
         """Each setting changed by itself, and then again with expandable segments switched."""
         switched = spec.changed(expandable_segments=not spec.given.get("expandable_segments"))
         plain = self.as_recorded(spec)
-        yield from (spec, switched)
         for base in (spec, switched):
+            yield base
             yield from (base.without(name) for name in _WORTH_TRYING if name in base.given)
         yield from (
             plain.changed(expandable_segments=on) for on in (True, False) if len(given_settings(spec.given)) > 1
