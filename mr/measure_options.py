@@ -69,6 +69,13 @@ class MeasureOptions:
         check=_thread_counts,
         in_fixture=True,
     )
+    recorded_threads: bool = _option(False, "Time a recorded trace on its own threads.")
+    baseline: str | None = _option(
+        None, "The resource that ratios are over.  [default: cuda on a GPU, else pool]", "SPEC"
+    )
+    compare_to: PathLike | None = _option(
+        None, "Pair each resource with itself in this Python's environment.", "PYTHON", parse="file"
+    )
     driver: Literal["auto", "native", "python"] = _option(
         "auto", "How calls are made.", parse=_DRIVERS, check=one_of(*_DRIVERS), saved_as="driver", in_fixture=True
     )
@@ -105,12 +112,22 @@ class MeasureOptions:
         for key in keywords.keys() - known:
             raise unknown_name("keyword", key, known)
         options = cls(**{key: value for key, value in keywords.items() if value is not None})
+        for name in (
+            name for name, each in DECLARATIONS.items() if each.parse == "file" and getattr(options, name) == ""
+        ):
+            raise InputError(f"{name} is an empty path")
         checks = {name: each.check for name, each in DECLARATIONS.items() if each.check}
         options = replace(options, **{name: check(getattr(options, name)) for name, check in checks.items()})
         if options.profile and (options.repetitions > 1 or options.latency or options.verify):
             raise InputError(
                 "--profile makes exactly one pass, so it cannot go with --repetitions, --latency or --verify"
             )
+        if options.profile and (options.compare_to is not None or options.recorded_threads):
+            raise InputError(
+                "--profile makes one pass in this process, so it cannot go with --compare-to or --recorded-threads"
+            )
+        if options.recorded_threads and options.threads != (1,):
+            raise InputError("--threads runs copies of a trace and --recorded-threads its own threads: choose one")
         return options
 
     def saved(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import mrbench
 from mrbench.devices.simulated.device import SimulatedDevice
 from mrbench.measure.cell import Cell, Recorded
-from mrbench.measure.measurement import Job, measure
+from mrbench.measure.measurement import Job, measure_here_if_possible
 from mrbench.measure_options import MeasureOptions
 from mrbench.results.base import DeviceInfo, Environment
 from mrbench.results.model import Memory, Result, Results
@@ -37,9 +37,9 @@ def trace_of(*steps):
 
 
 def measured(resource, trace, device=None, threads=1, profile_of_device=None, touch=False, busy=False, **options):
-    """One cell in this process, with as few passes as there can be."""
+    """One cell, with as few passes as there can be."""
     cell = Cell(resource, Recorded.of(trace), threads, touch, busy)
-    return measure(
+    return measure_here_if_possible(
         Job(cell, device or SimulatedDevice(), MeasureOptions(**{"budget": 1e-9} | options), profile_of_device)
     )[0]
 

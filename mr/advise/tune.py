@@ -204,6 +204,7 @@ class Tuner:
             describe_environment(device),
             options,
             progress=lambda step: self._replays.report(f"timing {step.doing}"),
+            paired=False,  # each turn would be too short at this budget, so the machine's speed is allowed for instead
         )
         return {result.resource: result for result in sweep.run()}
 

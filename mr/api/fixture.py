@@ -40,7 +40,7 @@ def benchmark_cell(
 
     def repeat(passes: TimedPasses, budget_s: float) -> None:
         benchmark.pedantic(
-            passes.run, setup=passes.prepare, teardown=passes.finish, rounds=max(passes.wanted, passes.fewest)
+            passes.run, setup=passes.prepare, teardown=passes.finish, rounds=max(passes.wanted(budget_s), passes.fewest)
         )
         if len(passes.samples) > len(passes.baseline_samples):  # --benchmark-disable skips the teardown
             passes.finish()

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,11 +14,12 @@ from ..files import PathLike, check_writable, is_stream
 from ..measure.cell import Cell, Recorded
 from ..measure.environment import describe_environment
 from ..measure.measurement import Job
+from ..measure.other_environment import other_environment
 from ..measure.phases import Phases
 from ..measure.ranks import MpiRanks, Ranks
 from ..measure.sweep import Progress, Sweep
-from ..measure_options import MeasureOptions
-from ..resources.registry import DEFAULT_RESOURCE, expand_resources
+from ..measure_options import MOST_THREADS, MeasureOptions
+from ..resources.registry import DEFAULT_RESOURCE, expand_resources, parse_resource
 from ..results.google_benchmark import benchmark_name
 from ..results.loading import load_profile, load_results
 from ..results.model import Method, Results
@@ -43,7 +45,12 @@ class Plan:
     ) -> Self:
         rest = dict(keywords)
         phases, progress = rest.pop("phases", None), rest.pop("progress", None)
-        return cls(resources, sources, MeasureOptions.checked(rest), inputs, phases, progress)
+        options = MeasureOptions.checked(rest)
+        options = replace(options, baseline=None if options.baseline is None else parse_resource(options.baseline).text)
+        plan = cls(resources, sources, options, inputs, phases, progress)
+        if options.baseline and options.baseline not in plan.specs:
+            raise InputError(f"the baseline {options.baseline} is not among the resources")
+        return plan
 
     @property
     def specs(self) -> list[str]:
@@ -51,11 +58,11 @@ class Plan:
 
     def carry_out(self) -> Results:
         ranks = MpiRanks() if self.options.mpi or self.options.mpi_split else Ranks()
-        with ranks.guarded():
-            sweep = ranks.agree(lambda: self._sweep(ranks))
+        with ranks.guarded(), ExitStack() as cleanup:
+            sweep = ranks.agree(lambda: self._sweep(ranks, cleanup))
             if len({tuple(keys) for keys in ranks.share([job.cell.key for job in sweep.jobs])}) > 1:
                 raise InputError("the ranks have different benchmarks: on GPUs of different sizes, give --max-usage")
-            sweep.done = ranks.share(sweep.done)[0]
+            sweep.done, sweep.ratios = ranks.share((sweep.done, sweep.ratios))[0]
             results = sweep.run()
         if self.phases:
             self.phases.add(sweep.phases.tree())
@@ -67,9 +74,11 @@ class Plan:
             raise InputError(f"the sweep has more benchmarks than the limit of {MOST_CELLS:,}")
         for source in sources:
             operations = source.operations if isinstance(source, WorkloadSpec) else len(source.content)
+            if options.recorded_threads and (isinstance(source, WorkloadSpec) or source.content.threads > MOST_THREADS):
+                raise InputError(f"--recorded-threads is for `replay`, of a trace with at most {MOST_THREADS} threads")
             check_length(operations * max(options.threads), f"on {max(options.threads)} threads, the trace")
         cells = [
-            Cell(resource, source, count, options.touch, options.busy)
+            Cell(resource, source, count, options.touch, options.busy, options.recorded_threads)
             for source in sources
             for count in options.threads
             for resource in resources
@@ -79,7 +88,7 @@ class Plan:
     def device(self, ranks: Ranks) -> Device:
         return open_device(self.options.device, self.options.capacity, ranks.local_rank)
 
-    def _sweep(self, ranks: Ranks) -> Sweep:
+    def _sweep(self, ranks: Ranks, cleanup: ExitStack) -> Sweep:
         options, output = self.options, self.options.output
         if ranks.rank == 0:
             check_writable(output, inputs=self.inputs)
@@ -91,6 +100,9 @@ class Plan:
             raise InputError("--device-profile estimates a GPU from the simulated device: add --device sim")
         jobs = [Job(cell, device, options, profile) for cell in self.cells(device, ranks)]
         sweep = Sweep(jobs, describe_environment(device), options, ranks)
+        if options.compare_to is not None:
+            interpreter, sweep.other_environment = cleanup.enter_context(other_environment(options.compare_to, device))
+            sweep.jobs = [*jobs, *(replace(job, interpreter=interpreter) for job in jobs)]
         if ranks.rank == 0:
             sweep.progress = self.progress or sweep.progress
             # A pipe cannot be rewritten, so it gets only the finished document.
@@ -125,9 +137,15 @@ def _resume(sweep: Sweep, output: PathLike | None) -> None:
     earlier = load_results(output)
     differences = earlier.environment.differences(sweep.environment)
     before = dict(earlier.method or Method())
-    differences += [
-        f"{key}: {before[key]} and {now}" for key, now in sweep.options.saved().items() if before[key] != now
-    ]
+    if before["device_profile"] is None and any(result.estimate for result in earlier):  # older files have no digest
+        profile = sweep.jobs[0].device_profile
+        alike = profile and all(r.estimate.profile == profile.environment.device.name for r in earlier if r.estimate)
+        before["device_profile"] = sweep.method["device_profile"] if alike else "another"
+    differences += [f"{key}: {before[key]} and {now}" for key, now in sweep.method.items() if before[key] != now]
+    if earlier.compared_to is not None and sweep.other_environment:
+        differences += earlier.compared_to.environment.differences(sweep.other_environment)
+    elif earlier.compared_to is not None or sweep.other_environment:
+        differences.append("--compare-to")
     split = sweep.options.mpi_split
     ranks = 0 if sweep.ranks.size == 1 and not split else 1 if split else sweep.ranks.size
     if any(len(result.ranks) != ranks for result in earlier):
@@ -140,4 +158,12 @@ def _resume(sweep: Sweep, output: PathLike | None) -> None:
             break
     if differences:
         raise InputError(f"cannot resume {output}: it was measured differently ({'; '.join(differences)})")
-    sweep.done = done
+    sweep.done = {
+        (elsewhere, result.key): result
+        for elsewhere, results in ((False, earlier), (True, earlier.compared_to or ()))
+        for result in results
+    }
+    sweep.ratios = {ratio.key: ratio for ratio in earlier.ratios}
+    for job in sweep.jobs:  # a worker may have been killed, or a library missing, for a reason that has passed
+        if job.key in sweep.done and sweep.done[job.key].status in ("error", "unsupported"):
+            del sweep.done[job.key]

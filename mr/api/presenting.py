@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..errors import InputError
 from ..files import PathLike, check_writable, write_text
 from ..render.exports import EXPORTS
 from ..results.advice import Explanation, Fit, Tuning
@@ -60,7 +61,18 @@ def export(results: ResultsLike, format: str) -> str:
 
 
 def compare(
-    old: ResultsLike, new: ResultsLike, *, fail_time: float | None = None, fail_memory: float | None = None
+    old: ResultsLike,
+    new: ResultsLike | None = None,
+    *,
+    fail_time: float | None = None,
+    fail_memory: float | None = None,
 ) -> Comparison:
-    """Each cell's change. The gates are in percent, and `passed` says whether they held."""
-    return compare_results(_loaded(old), _loaded(new), fail_time, fail_memory)
+    """Each cell's change. The gates are in percent, and `passed` says whether they held.
+
+    Results that were measured with `compare_to` hold both sides, and are given alone.
+    """
+    if new is not None:
+        return compare_results(_loaded(old), _loaded(new), fail_time, fail_memory)
+    if (both := _loaded(old)).compared_to is None:
+        raise InputError("give two files to compare, or one that was measured with --compare-to")
+    return compare_results(both.compared_to, both, fail_time, fail_memory)

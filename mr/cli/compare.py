@@ -4,28 +4,10 @@ from . import options
 from .output import show
 
 
-def _percent(text: str) -> float:
-    try:
-        return float(text.removesuffix("%"))
-    except ValueError:
-        raise ValueError(f"{text!r} is not a percentage, such as 10 or 2.5%") from None
-
-
 @click.command()
 @click.argument("old", type=options.FILE)
-@click.argument("new", type=options.FILE)
-@click.option(
-    "--fail-time",
-    type=_percent,
-    metavar="PERCENT",
-    help="Exit 1 if a benchmark is surely slower, and by more than this.",
-)
-@click.option(
-    "--fail-memory",
-    type=_percent,
-    metavar="PERCENT",
-    help="Exit 1 if high water or reserved bytes grow by more than this.",
-)
+@click.argument("new", type=options.FILE, required=False)
+@options.gates
 @click.option(
     "--format",
     "name",
@@ -34,7 +16,9 @@ def _percent(text: str) -> float:
     help="What to print.",
 )
 @options.as_json
-def compare(old: str, new: str, fail_time: float | None, fail_memory: float | None, name: str, as_json: bool) -> int:
+def compare(
+    old: str, new: str | None, fail_time: float | None, fail_memory: float | None, name: str, as_json: bool
+) -> int:
     """Show each benchmark's change between two runs, and gate on it.
 
     Either gate also fails on a benchmark that newly fails. Time needs --repetitions 3 or more on both sides.

@@ -30,7 +30,7 @@ measuring_options = shared.together(
     ),
     *(shared.declared(name) for name, option in DECLARATIONS.items() if option.help),
     shared.plot,
-    shared.baseline,
+    shared.gates,
     shared.as_json,
     shared.verbose,
     click.option("--phases", "show_phases", is_flag=True, help="Print where the run's own time went."),
@@ -41,19 +41,26 @@ measuring_options = shared.together(
 def measure_and_show(make_plan: Callable[..., Plan], options: dict[str, Any], source: str | None = None) -> int:
     from ..measure.ranks import MpiRanks, Ranks
     from ..measure.sweep import Interrupted
+    from ..render.caveats import problems
+    from ..render.comparison_page import comparison_page
+    from ..render.page import Text
     from ..render.results_page import phases_page, results_page
-    from ..resources.registry import ALL, expand_resources, parse_resource
+    from ..resources.registry import ALL, expand_resources
+    from ..results.comparison import check_gates, compare_results
 
     google = GoogleFlags.take(options)
-    shown = ("plot", "baseline", "as_json", "verbose", "show_phases")
-    plot, baseline, as_json, verbose, phases = map(options.pop, shown)
+    shown = ("plot", "as_json", "verbose", "show_phases", "fail_time", "fail_memory")
+    plot, as_json, verbose, phases, fail_time, fail_memory = map(options.pop, shown)
+    check_gates(fail_time, fail_memory)
+    if options["compare_to"] is None and (fail_time, fail_memory) != (None, None):
+        raise InputError(
+            "--fail-time and --fail-memory gate on --compare-to; for two saved runs, use `mrbench compare`"
+        )
     ranks = MpiRanks() if options["mpi"] or options["mpi_split"] else Ranks()
     try:
         if google.list_tests:
             return _list_tests(make_plan(**options), ranks.rank)
-        baseline = baseline and parse_resource(baseline).text
-        if baseline and baseline not in make_plan(**options).specs:
-            raise InputError(f"the baseline {baseline} is not among the resources")
+        baseline = make_plan(**options).options.baseline
         files = options["output"], google.out
         ranks.agree(lambda: None if ranks.rank else check_outputs(*files, plot=plot, inputs=(source,)))
         with progress_display(shown=ranks.rank == 0) as progress:
@@ -73,11 +80,27 @@ def measure_and_show(make_plan: Callable[..., Plan], options: dict[str, Any], so
         return 0
     named = expand_resources(asked) if (asked := [r for r in options["resources"] if r.strip().lower() != ALL]) else []
     page = results_page(results, short_names=True, asked_for=named)
+    if results.compared_to is not None:
+        for problem in problems([r for r in results.compared_to if r.status != "unsupported" or r.resource in named]):
+            page.append(Text(f"In the other environment, {problem}", "strong"))
+        try:
+            comparison = compare_results(results.compared_to, results, fail_time, fail_memory)
+        except InputError:
+            _deliver(results, page, google, as_json, verbose)
+            raise
+        failures = [block for block in page[1:] if isinstance(block, Text) and block.tone == "strong"]
+        page = comparison_page(comparison) + (page if verbose else failures)
+        if as_json and not comparison.passed:
+            warn("\n".join(block.text for block in page[:1] if isinstance(block, Text)))
+        code = code or int(not comparison.passed)
     _deliver(
         results, page + (phases_page(results.phases) if phases and results.phases else []), google, as_json, verbose
     )
     write_plots(results, plot, baseline)
-    failed = any(r.status == "error" or (r.status == "unsupported" and r.resource in named) for r in results)
+    failed = any(
+        r.status == "error" or (r.status == "unsupported" and r.resource in named)
+        for r in [*results, *(results.compared_to or ())]
+    )
     return code or int(failed)
 
 

@@ -91,10 +91,25 @@ def declared(name: str) -> Callable[[Command], Command]:
     )
 
 
-device, capacity, output = map(declared, ("device", "capacity", "output"))
+device, capacity, output, baseline = map(declared, ("device", "capacity", "output", "baseline"))
 plot = click.option("--plot", type=FOLDER, metavar="DIR", help="Draw the figures here, as PNG and SVG.")
-baseline = click.option(
-    "--baseline", metavar="SPEC", help="The resource that speed-ups are over.  [default: cuda on a GPU, else pool]"
+
+
+def _percent(text: str) -> float:
+    try:
+        return float(text.removesuffix("%"))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a percentage, such as 10 or 2.5%") from None
+
+
+gates = together(
+    click.option(
+        "--fail-time",
+        type=_percent,
+        metavar="PERCENT",
+        help="Exit 1 if a benchmark is surely slower, and by more than this.",
+    ),
+    click.option("--fail-memory", type=_percent, metavar="PERCENT", help="Exit 1 if memory grows by more than this."),
 )
 
 

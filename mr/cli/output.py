@@ -74,7 +74,8 @@ def progress_display(shown: bool = True) -> Iterator[Progress]:
         def update(step: Step) -> None:
             nonlocal printed
             now, share = time.monotonic(), min(step.done / step.total, 1)
-            left = f"about {timedelta(seconds=round((now - started) * (1 / share - 1)))} left, " if share else ""
+            left_s = getattr(step, "left_s", (now - started) * (1 / share - 1) if share else None)
+            left = "" if left_s is None else f"about {timedelta(seconds=round(left_s))} left, "
             text = printable(f"{share:.0%}, {left}{step.doing}")
             bar.update(task, completed=share, total=1, description=text)
             if not console.is_terminal and now - printed > _LINE_EVERY_S:

@@ -1,5 +1,6 @@
 """What measuring needs from a device. `gpu/` and `simulated/` each implement it."""
 
+from collections.abc import Sequence
 from typing import Literal, Protocol
 
 from .scope import UpstreamScope
@@ -42,6 +43,9 @@ class Device(Protocol):
         """Waits for all queued work, and returns the nanoseconds waited."""
 
     def free_bytes(self) -> int: ...
+
+    def holds_together(self, sizes: Sequence[int | None]) -> bool:
+        """Whether resources of these sizes, each in its own process, can exist at once. None is an unknown size."""
 
     def with_room(self, size: int) -> "Device":
         """This device or, if its size can be chosen, one that holds at least so much."""

@@ -16,6 +16,9 @@ cdef extern from "replay_loop.hpp" namespace "mrbench" nogil:
     cdef cppclass CppGate "mrbench::Gate":
         void expect(int)
         void pass_ "pass"()
+    cdef cppclass Wait "mrbench::Loop::Wait":
+        pass
+
     cdef cppclass Loop:
         const uint8_t* operation
         const uint32_t* allocation
@@ -32,6 +35,13 @@ cdef extern from "replay_loop.hpp" namespace "mrbench" nogil:
         bint many_streams, had_failure
         int64_t length, cursor
         string message
+        const Wait* waits
+        const Wait* next_wait
+        const Wait* last_wait
+        int64_t* counters
+        int64_t* own_counter
+        void publish()
+        bint await_others()
         bint touch(int64_t)
         Stop run(int64_t)
 
@@ -60,7 +70,7 @@ cdef class Gate:
 
 cdef class ThreadEvents:
     cdef Loop loop
-    cdef object columns, handle_array, latency_array, allocate, deallocate
+    cdef object columns, shared, handle_array, latency_array, allocate, deallocate
     cdef list streams
     cdef readonly object pointers
     cdef public int64_t started_ns
@@ -86,14 +96,22 @@ cdef class ThreadEvents:
         return self.loop.cursor
 
     def rewind(self):
-        self.loop.cursor, self.loop.had_failure = 0, False
+        self.loop.cursor, self.loop.had_failure, self.loop.next_wait = 0, False, self.loop.waits
+
+    def share(self, pointers, int64_t[::1] counters, Py_ssize_t own_counter, waits):
+        self.pointers, self.shared = pointers, (counters, waits)
+        self.loop.pointers = <uint64_t*><uintptr_t>pointers.ctypes.data
+        self.loop.counters, self.loop.own_counter = &counters[0], &counters[own_counter]
+        self.loop.waits = <const Wait*><uintptr_t>waits.ctypes.data
+        self.loop.last_wait = self.loop.waits + len(waits)
 
     def fail(self):
         self.loop.pointers[self.loop.allocation[self.loop.cursor]] = 0
         self.loop.had_failure = True
 
-    def skip(self):
-        self.loop.cursor += 1
+    def skip(self, int64_t events):
+        self.loop.cursor += events
+        self.loop.publish()
 
     def use_native(self, uintptr_t allocate, uintptr_t deallocate):
         self.loop.allocate, self.loop.deallocate = <Allocate>allocate, <Deallocate>deallocate
@@ -131,6 +149,7 @@ cdef class ThreadEvents:
         cdef Loop* loop = &self.loop
         cdef int64_t event, started = 0, now = now_ns()
         cdef uint64_t* pointer
+        cdef bint may_go_on
         allocate, deallocate = self.allocate, self.deallocate
         self.started_ns = self.started_ns or now
         try:
@@ -138,6 +157,11 @@ cdef class ThreadEvents:
                 loop.cursor = event
                 if event % CHUNK_EVENTS == 0 and now_ns() - now > SLICE_NS:
                     return False
+                if loop.counters:
+                    with nogil:
+                        may_go_on = loop.await_others()
+                    if not may_go_on:
+                        raise RuntimeError(loop.message.decode("utf-8"))
                 pointer = &loop.pointers[loop.allocation[event]]
                 stream = self.streams[loop.stream[event]]
                 if loop.latencies:
@@ -153,6 +177,7 @@ cdef class ThreadEvents:
                 if loop.latencies:
                     loop.latencies[event] = now_ns() - started
             loop.cursor = end
+            loop.publish()
             return False
         finally:
             self.ended_ns = now_ns()

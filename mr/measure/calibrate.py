@@ -47,7 +47,7 @@ def calibrate(gpu: Device, budget_s: float, progress: Progress) -> DeviceProfile
     ) -> list[Result]:
         options = MeasureOptions(budget=budget_s, latency=latency)
         jobs = [Job(cell, device, options, profile) for cell in cells]
-        return Sweep(jobs, describe_environment(device), options, progress=progress).run().results
+        return Sweep(jobs, describe_environment(device), options, progress=progress, paired=False).run().results
 
     sizes = [size for size in _SIZES if size <= gpu.capacity_bytes // 4]
     cells = [Cell("cuda", Recorded.of(_batches(size))) for size in sizes]

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..results.base import Params, cell_key
 from ..results.labels import cell_label
-from ..results.model import Params, Result, Status, cell_key
+from ..results.model import Result, Status
 from ..trace.model import Trace
 from ..workloads.registry import WorkloadSpec
 
@@ -35,6 +36,12 @@ class Cell:
     threads: int = 1
     touch: bool = False
     busy: bool = False
+    recorded_threads: bool = False
+    """The timed passes run on the trace's own threads."""
+
+    @property
+    def one_thread(self) -> bool:
+        return self.threads == 1 and not self.recorded_threads
 
     @property
     def workload(self) -> str:
@@ -46,6 +53,8 @@ class Cell:
         if "file" in own:
             own["file"] = Path(str(own["file"])).name
         conditions: Params = {"threads": self.threads, "load": "busy" if self.busy else "idle"}
+        if self.recorded_threads and isinstance(self.source, Recorded):
+            conditions["recorded_threads"] = self.source.content.threads
         return own | conditions | ({"touch": True} if self.touch else {})
 
     @property
@@ -54,17 +63,25 @@ class Cell:
 
     @property
     def label(self) -> str:
-        return f"{self.resource} on {cell_label(self.workload, self.params)}"
+        return f"{self.resource} on {self.trace_label}"
+
+    @property
+    def trace_label(self) -> str:
+        return cell_label(self.workload, self.params)
+
+    @property
+    def operations(self) -> int:
+        """For a workload, an upper bound."""
+        source = self.source
+        return self.threads * (source.operations if isinstance(source, WorkloadSpec) else len(source.content))
 
     def trace(self) -> Trace:
         return self.source.trace(self.threads) if isinstance(self.source, WorkloadSpec) else self.source.content
 
     def result(self, status: Status, **fields: Any) -> Result:
-        if isinstance(self.source, WorkloadSpec):
-            known: dict[str, Any] = {"operations": self.source.operations * self.threads}
-        else:
-            trace = self.source.content
-            known = {"operations": len(trace) * self.threads, "job_ns": trace.origin and trace.origin.duration_ns}
+        known: dict[str, Any] = {"operations": self.operations}
+        if isinstance(self.source, Recorded) and (origin := self.source.content.origin):
+            known["job_ns"] = origin.duration_ns
         return Result(
             resource=self.resource, workload=self.workload, params=self.params, status=status, **known | fields
         )

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +24,7 @@ from ..results.timing import Timing
 from ..specs import Values
 from ..trace.edits import freeing_on_own_streams
 from ..trace.model import Trace
+from ..trace.statistics import end_live_bytes
 from ..units import counted, format_bytes
 from . import verify
 from .built_resource import BuiltResource, DoesNotFit, build_resource
@@ -31,11 +34,14 @@ from .estimate import estimate_time
 from .fidelity import fidelity_of
 from .gpu_load import kernels_in_flight, profiler_range
 from .latency import summarise_latency
-from .passes import MOST_TIMED_PASSES, Failures, Repeat, TimedPasses, machine_speed, repeat_within_budget, timing_of
+from .passes import Failures, Repeat, TimedPasses, WarmResource, repeat_within_budget
 from .phases import Phases
 from .placement import memory_figures, observe
-from .replayer import Replayer, ReplayPlan
-from .workers import Workers
+from .recorded_threads import RecordedThreadsReplayer
+from .replayer import ReplayPlan
+from .turns import take_turns
+from .worker import Ask
+from .workers import Interpreter, Workers
 
 BUILD_TRACE, BUILD_RESOURCE, WARM_UP, MEASURE, TEAR_DOWN = PHASES = (
     "build the trace",
@@ -54,11 +60,17 @@ class Job:
     device: Device
     options: MeasureOptions
     device_profile: DeviceProfile | None = None
+    interpreter: Interpreter | None = None
+    """Of the other environment, for a job of --compare-to."""
     spec: ResourceSpec = field(init=False)
     """Looked up in the caller's process, so that a worker needs no registry of its own."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "spec", parse_resource(self.cell.resource))
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return self.interpreter is not None, self.cell.key
 
 
 def cell_phases() -> Phases:
@@ -80,7 +92,7 @@ def measure(
 
 
 def cell_workers(timeout_s: float) -> Workers:
-    return Workers((".measurement", "scipy.special"), timeout_s)
+    return Workers((".measurement",), timeout_s)
 
 
 def measure_in_worker(
@@ -88,7 +100,9 @@ def measure_in_worker(
 ) -> tuple[Result, Phase]:
     """A worker that dies gives an `error` result."""
     try:
-        return workers.importing(job.spec.kind.imports).call(_measure_here, job, rendezvous=rendezvous)
+        return workers.importing(job.spec.kind.imports, job.interpreter).call(
+            _measure_here, job, answer=lambda _: rendezvous()
+        )
     except RunError as error:
         return job.cell.result("error", reason=str(error)), cell_phases().tree()
 
@@ -104,12 +118,28 @@ def measure_here_if_possible(
             return measure_in_worker(workers, job, rendezvous)
 
 
-def _measure_here(rendezvous: Callable[[], None], job: Job) -> tuple[Result, Phase]:
-    return measure(job, rendezvous)
+def _measure_here(ask: Ask, job: Job) -> tuple[Result, Phase]:
+    return measure(job, lambda: ask(None))
+
+
+def measure_paired(ask: Ask, job: Job) -> tuple[Result, Phase]:
+    """In a worker. The parent hands out the timed passes, slice by slice."""
+
+    def ask_uncounted(message: object) -> Any:
+        with measurement.phases.paused():
+            return ask(message)
+
+    def repeat(passes: TimedPasses, budget_s: float) -> None:
+        take_turns(ask_uncounted, measurement.reserved_bytes, passes, budget_s)
+
+    may_have_to_leave = job.cell.busy or not job.device.holds_together([None, None])
+    measurement = _Measurement(job, lambda: None, repeat, in_visits=may_have_to_leave)
+    return measurement.result(), measurement.phases.tree()
 
 
 class _Measurement:
-    def __init__(self, job: Job, rendezvous: Callable[[], None], repeat: Repeat) -> None:
+    def __init__(self, job: Job, rendezvous: Callable[[], None], repeat: Repeat, in_visits: bool = False) -> None:
+        self._in_visits = in_visits
         self._job, self._options, self._rendezvous, self._repeat = job, job.options, rendezvous, repeat
         self._spec, self._kind = job.spec, job.spec.kind
         self._verifying = job.options.verify and self._kind.hands_out_memory
@@ -122,6 +152,10 @@ class _Measurement:
         self._estimated: Estimate | None = None
         self._first_blocks = np.zeros((0, 3), dtype=np.int64)
         self.phases = cell_phases()
+
+    @property
+    def reserved_bytes(self) -> int | None:
+        return self._memory.peak_reserved_bytes
 
     def result(self) -> Result:
         cell, device = self._job.cell, self._job.device
@@ -154,7 +188,7 @@ class _Measurement:
             settings=self._settings,
             traits=traits,
             time=self._timing,
-            memory=self._memory,
+            memory=self._memory.model_copy(update={"end_live_bytes": end_live_bytes(trace) * cell.threads}),
             latency=self._latency,
             estimate=self._estimated if status == "ok" else None,
             fidelity=self._fidelity,
@@ -173,14 +207,14 @@ class _Measurement:
         return ReplayPlan(trace, device, self._options.driver, cell.threads, memset, cell.busy)
 
     @contextmanager
-    def _built(self, plan: ReplayPlan, **watch: bool) -> Iterator[BuiltResource]:
+    def _built(self, plan: ReplayPlan, phases: Phases, **watch: bool) -> Iterator[BuiltResource]:
         with ExitStack() as stack:
-            with self.phases.phase(BUILD_RESOURCE):
+            with phases.phase(BUILD_RESOURCE):
                 built = stack.enter_context(build_resource(self._kind, self._settings, plan, **watch))
             if plan.trace.streams > 1 and not any(built.replayer.streams):
                 self._notes.append("the trace's streams were folded into one")
             yield built
-            with self.phases.phase(TEAR_DOWN):
+            with phases.phase(TEAR_DOWN):
                 stack.close()
 
     def _run(self, plan: ReplayPlan) -> Failures:
@@ -189,14 +223,16 @@ class _Measurement:
         timed = not (plan.device.stand_in_call_ns and self._kind.direct)
         # A profile must show the resource alone, so it records only where that costs nothing per call.
         watch = {"watch_device": not profiling or self._size_rule == "best_fit", "watch_inner": not profiling}
-        with self._built(plan, **watch) as built:
+        with self._built(plan, self.phases, **watch) as built:
             cold_ns, cold_s = self._first_pass(built, plan, failures)
-            rebuild = timed and built.scope.slowed and not profiling
+            rebuild = (
+                timed and not profiling and (built.scope.slowed or self._in_visits or self._job.cell.recorded_threads)
+            )
             if not timed:
                 self._notes.append("no time: on the simulated device it would be the stand-in's, not cudaMalloc's")
                 self._estimate(plan, 0, self._first_timed_calls(plan))
             elif not rebuild:
-                self._time(built, plan, failures, cold_ns, cold_s)
+                self._time(plan, partial(self._with_baseline, plan, built, cold_ns, cold_s), failures)
             if self._verifying and plan.device.has_driver:
                 verify.check_contents(built.resource, plan, built.replayer.streams)
         if self._verifying and built.scope.ledger and self._kind.can_be_closed:
@@ -204,13 +240,32 @@ class _Measurement:
         elif self._verifying:
             self._notes.append("verify could not see whether memory went back to the device")
         if rebuild:
-            with self._built(plan) as built:
-                with self.phases.phase(WARM_UP):
-                    started = time.perf_counter()
-                    cold_ns = built.replayer.whole_pass()
-                    failures.note_pass(built.replayer.failures)
-                self._time(built, plan, failures, cold_ns, time.perf_counter() - started)
+            self._time(plan, partial(self._rebuilt, plan, failures), failures)
         return failures
+
+    @contextmanager
+    def _rebuilt(self, plan: ReplayPlan, failures: Failures) -> Iterator[WarmResource]:
+        phases = Phases() if self._in_visits else self.phases  # visits come and go while it measures
+        with self._built(plan, phases) as built:
+            if self._job.cell.recorded_threads:
+                built = replace(built, replayer=RecordedThreadsReplayer.after(built.replayer))
+            with phases.phase(WARM_UP):
+                started = time.perf_counter()
+                cold_ns = built.replayer.whole_pass()
+                failures.note_pass(built.replayer.failures)
+            with self._with_baseline(plan, built, cold_ns, time.perf_counter() - started) as warm:
+                yield warm
+
+    @contextmanager
+    def _with_baseline(
+        self, plan: ReplayPlan, built: BuiltResource, cold_ns: int, cold_s: float
+    ) -> Iterator[WarmResource]:
+        replayer = built.replayer
+        with closing(built.resource.idle()) as idle:
+            baseline = type(replayer)(idle, replace(plan, driver=replayer.driver), replayer.streams, idle=True)
+            baseline.whole_pass()
+            with nullcontext() if self._options.profile else kernels_in_flight(plan, replayer.streams):
+                yield WarmResource(built, baseline, cold_ns, cold_s)
 
     def _first_pass(self, built: BuiltResource, plan: ReplayPlan, failures: Failures) -> tuple[int, float]:
         """Gives the memory figures. Returns the timed part's nanoseconds, and the whole pass's seconds."""
@@ -238,45 +293,39 @@ class _Measurement:
             replayer.clear()
         return elapsed, seconds
 
-    def _time(self, built: BuiltResource, plan: ReplayPlan, failures: Failures, cold_ns: int, cold_s: float) -> None:
-        with self.phases.phase(MEASURE), closing(built.resource.idle()) as idle:
-            baseline = Replayer(idle, replace(plan, driver=built.replayer.driver), built.replayer.streams, idle=True)
-            baseline.whole_pass()
-            if self._options.profile:
-                timing = timing_of(plan, baseline, [cold_ns], [])
-                calls = [self._first_timed_calls(plan)]
-            else:
-                wanted = min(int(self._options.budget / cold_s), MOST_TIMED_PASSES)
-                passes = TimedPasses(built, baseline, failures, wanted)
-                self._rendezvous()
-                with kernels_in_flight(plan, built.replayer.streams):
-                    try:
-                        self._repeat(passes, self._options.budget)
-                    finally:
-                        passes.disconnect()
-                    timing = timing_of(plan, baseline, passes.samples, passes.baseline_samples)
-                    timing = timing.model_copy(update={"reference_ns": machine_speed(passes, timing)})
-                    if self._options.latency:
-                        latencies = built.replayer.latency_pass(), baseline.latency_pass()
-                        failures.note_pass(built.replayer.failures)
-                        self._latency = summarise_latency(plan.trace, *latencies)
-                calls = passes.device_calls
-            self.phases.count("timed passes", len(timing.samples_ns))
-            if self._verifying:
-                verify.check_pointers(built.replayer, plan.trace)
-        self._keep_time(plan, timing, calls, built.build_ns, cold_ns)
-
-    def _keep_time(
-        self, plan: ReplayPlan, timing: Timing, calls: list[NDArray[np.int64]], build_ns: int, cold_ns: int
+    def _time(
+        self, plan: ReplayPlan, warm_up: Callable[[], AbstractContextManager[WarmResource]], failures: Failures
     ) -> None:
+        passes = TimedPasses(plan, warm_up, failures)
+        try:
+            with self.phases.phase(MEASURE):
+                if self._options.profile:
+                    passes.samples.append(passes.first.cold_ns)
+                    passes.device_calls.append(self._first_timed_calls(plan))
+                else:
+                    self._rendezvous()
+                    self._repeat(passes, self._options.budget)
+                timing = passes.timing()
+                if self._options.latency:
+                    built, baseline, *_ = passes.warm
+                    latencies = built.replayer.latency_pass(), baseline.latency_pass()
+                    failures.note_pass(built.replayer.failures)
+                    self._latency = summarise_latency(plan.trace, *latencies)
+                self.phases.count("timed passes", len(timing.samples_ns))
+                if self._verifying and not self._job.cell.recorded_threads:  # those share no order of events
+                    verify.check_pointers(passes.warm.built.replayer, plan.trace)
+        finally:
+            passes.release()
+        self._keep_time(plan, timing, passes.device_calls)
+
+    def _keep_time(self, plan: ReplayPlan, timing: Timing, calls: list[NDArray[np.int64]]) -> None:
         typical = sorted(calls, key=len)[(len(calls) - 1) // 2]
         stand_in_ns = len(typical) * plan.device.stand_in_call_ns
         if stand_in_ns and stand_in_ns > _STAND_IN_SHARE * timing.median_ns:
             self._notes.append("no time: a pass spends too much of it in the simulated device")
             self._latency = None
             return
-        cold = max(round(cold_ns - timing.baseline_ns), 0)
-        self._timing = timing.model_copy(update={"build_ns": build_ns, "cold_ns": cold})
+        self._timing = timing
         self._estimate(plan, max(timing.median_ns, 0), typical)
 
     def _first_timed_calls(self, plan: ReplayPlan) -> NDArray[np.int64]:

@@ -1,8 +1,9 @@
-"""The timed passes of a cell, each paired with a baseline pass."""
+"""The timed passes of a cell, each followed by a baseline pass."""
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ FEWEST_PASSES = 3
 """In all, the first included. It is also the most that a cell slower than its budget gets."""
 MOST_TIMED_PASSES = 500
 """More would grow the results file without narrowing what the machine's drift leaves open."""
-_FEWEST_BASELINES = 7
+FEWEST_BASELINES = 7
 _REFERENCE_TRIES = 3
 """The first finds its code out of the cache."""
 
@@ -39,58 +40,124 @@ class Failures:
             self.first = Failure(event=event, size_bytes=int(self._sizes[event]), pass_number=self.passes)
 
 
+class WarmResource(NamedTuple):
+    """A resource that has had its first pass."""
+
+    built: BuiltResource
+    baseline: Replayer
+    cold_ns: int
+    """The timed part of that pass."""
+    cold_s: float
+    """All of it."""
+
+
 class TimedPasses:
     """A pass is `prepare`, `run`, `finish`: apart, so that another harness can put its clock around `run`."""
 
-    def __init__(self, built: BuiltResource, baseline: Replayer, failures: Failures, wanted: int) -> None:
-        self._built, self._baseline, self._failures = built, baseline, failures
-        self._connection = ExitStack()
-        self.wanted = wanted
-        """How many passes the budget is likely to hold."""
-        self.fewest = max(FEWEST_PASSES - failures.passes, 1)
+    def __init__(
+        self, plan: ReplayPlan, warm_up: Callable[[], AbstractContextManager[WarmResource]], failures: Failures
+    ) -> None:
+        self.plan, self._warm_up, self._failures = plan, warm_up, failures
+        self._holding, self._connection = ExitStack(), ExitStack()
+        self._warm: WarmResource | None = None
+        self._so_far_ns = self._baseline_so_far_ns = 0
         self.samples: list[int] = []
         self.baseline_samples: list[int] = []
         self.references: list[int] = []
         self.device_calls: list[NDArray[np.int64]] = []
         """For each pass, the sizes of the device calls that it made, if those are recorded."""
+        self.first = self.warm
+        self.fewest = max(FEWEST_PASSES - failures.passes, 1)
+
+    @property
+    def warm(self) -> WarmResource:
+        """After `release`, this builds the resource again."""
+        self._warm = self._warm or self._holding.enter_context(self._warm_up())
+        return self._warm
+
+    def release(self) -> None:
+        """Gives the device back, for another resource to use."""
+        self._connection.close()
+        self._warm = None
+        self._holding.close()
+
+    def wanted(self, budget_s: float) -> int:
+        """How many passes the budget is likely to hold."""
+        return min(int(budget_s / self.first.cold_s), MOST_TIMED_PASSES)
 
     def prepare(self) -> None:
-        self._connection.enter_context(self._built.replayer.connected())
-        self._built.replayer.set_up()
+        replayer = self.warm.built.replayer
+        self._connection.enter_context(replayer.connected())
+        replayer.set_up()
         self._take_device_calls()
 
-    def run(self) -> None:
-        self.samples.append(self._built.replayer.run())
+    def run(self, end: int | None = None) -> int:
+        """To the end of the pass, or only up to an event. Returns this call's nanoseconds."""
+        elapsed = self.warm.built.replayer.run(end)
+        self._so_far_ns += elapsed
+        if end in (None, len(self.plan.trace)):
+            self.samples.append(self._so_far_ns)
+            self._so_far_ns = 0
+        return elapsed
+
+    def run_baseline(self, end: int | None = None) -> int:
+        """The same for the baseline. If it is left out, `finish` does it."""
+        baseline = self.warm.baseline
+        with baseline.connected():
+            if not self._baseline_so_far_ns:
+                baseline.set_up()
+            elapsed = max(baseline.run(end), 1)
+        self._baseline_so_far_ns += elapsed
+        return elapsed
 
     def finish(self) -> None:
+        built = self.warm.built
         self.references.append(min(reference_ns() for _ in range(_REFERENCE_TRIES)))
         self.device_calls.append(self._take_device_calls())
-        self._failures.note_pass(self._built.replayer.failures)
-        self._built.replayer.clear()
-        self.disconnect()
-        self.baseline_samples.append(self._baseline.whole_pass())
-
-    def disconnect(self) -> None:
+        self._failures.note_pass(built.replayer.failures)
+        built.replayer.clear()
         self._connection.close()
+        self.baseline_samples.append(self._baseline_so_far_ns or self.run_baseline())
+        self._baseline_so_far_ns = 0
+
+    def untimed_pass(self) -> int:
+        replayer = self.warm.built.replayer
+        elapsed = replayer.whole_pass()
+        self._failures.note_pass(replayer.failures)
+        return elapsed
+
+    def top_up_baselines(self) -> None:
+        missing = FEWEST_BASELINES - len(self.baseline_samples)
+        self.baseline_samples += [self.warm.baseline.whole_pass() for _ in range(missing)]
+
+    def timing(self) -> Timing:
+        self.top_up_baselines()
+        operations = (len(self.plan.trace) - self.plan.trace.timed_from) * self.plan.threads
+        timing = summarise(self.first.baseline.driver, operations, self.samples, self.baseline_samples)
+        # The reference work's time that goes with the median pass.
+        speed = (
+            [float(np.median(self.samples) / np.median(np.divide(self.samples, self.references)))]
+            if self.references
+            else []
+        )
+        cold_ns = max(round(self.first.cold_ns - timing.baseline_ns), 0)
+        return timing.model_copy(
+            update={"reference_ns": speed, "build_ns": self.first.built.build_ns, "cold_ns": cold_ns}
+        )
 
     def _take_device_calls(self) -> NDArray[np.int64]:
-        ledger = self._built.scope.ledger
+        ledger = self.warm.built.scope.ledger
         return ledger.take_entries()[:, 2] if ledger else np.zeros(0, dtype=np.int64)
 
 
 Repeat = Callable[[TimedPasses, float], None]
 
 
-def machine_speed(passes: TimedPasses, timing: Timing) -> list[float]:
-    """The reference work's time that goes with the median pass. Pairing keeps the two in the same spell."""
-    return [float(np.median(timing.samples_ns) / np.median(np.divide(passes.samples, passes.references)))]
-
-
 def repeat_within_budget(passes: TimedPasses, budget_s: float) -> None:
     deadline = time.perf_counter() + budget_s
     took = 0.0
     while len(passes.samples) < passes.fewest or (
-        passes.wanted > passes.fewest
+        passes.wanted(budget_s) > passes.fewest
         and len(passes.samples) < MOST_TIMED_PASSES
         and time.perf_counter() + took < deadline
     ):
@@ -99,9 +166,3 @@ def repeat_within_budget(passes: TimedPasses, budget_s: float) -> None:
         passes.run()
         passes.finish()
         took = time.perf_counter() - started
-
-
-def timing_of(plan: ReplayPlan, baseline: Replayer, samples: list[int], baseline_samples: list[int]) -> Timing:
-    more = [baseline.whole_pass() for _ in range(_FEWEST_BASELINES - len(baseline_samples))]
-    operations = (len(plan.trace) - plan.trace.timed_from) * plan.threads
-    return summarise(baseline.driver, operations, samples, baseline_samples + more)

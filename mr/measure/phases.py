@@ -49,6 +49,18 @@ class Phases:
             node.seconds += time.perf_counter() - started
             self._open.pop()
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """The time inside counts towards no phase."""
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            waited = time.perf_counter() - started
+            self._started += waited
+            for node in self._open[1:]:
+                node.seconds -= waited
+
     def count(self, name: str, amount: float = 1, combine: Combine = "sum") -> None:
         """Adds to a counter of the phase that is open."""
         counters = self._open[-1].counters

@@ -1,5 +1,6 @@
 """The processes that run a sweep together: one, or all the ranks of an MPI job."""
 
+import ctypes
 import os
 import time
 import traceback
@@ -21,6 +22,11 @@ class Ranks:
 
     rank = local_rank = 0
     size = 1
+
+    def core(self) -> int:
+        """For paired workers to share. Alone, it is the one that the scheduler gave this process."""
+        allowed = sorted(os.sched_getaffinity(0))
+        return allowed[self.local_rank % len(allowed)] if self.size > 1 else int(ctypes.CDLL(None).sched_getcpu())
 
     def barrier(self) -> None:
         pass

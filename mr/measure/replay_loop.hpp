@@ -59,6 +59,29 @@ struct Loop {
     int64_t cursor = 0;
     std::string message;
 
+    // For a trace on its own threads. A wait is an event of this thread, another's counter, and the count it needs.
+    struct Wait {
+        int64_t event, counter, count;
+    };
+    const Wait *waits = nullptr, *next_wait = nullptr, *last_wait = nullptr;
+    int64_t *counters = nullptr, *own_counter = nullptr;  // the events done; negative if that thread gave up
+
+    void publish() {
+        if (own_counter) __atomic_store_n(own_counter, cursor, __ATOMIC_RELEASE);
+    }
+
+    bool await_others() {
+        publish();
+        for (; next_wait < last_wait && next_wait->event == cursor; ++next_wait) {
+            const int64_t* const counter = counters + next_wait->counter;
+            for (int64_t done; (done = __atomic_load_n(counter, __ATOMIC_ACQUIRE)) < next_wait->count;) {
+                if (done < 0) return message = "a thread that it waited for gave up", false;
+                std::this_thread::yield();
+            }
+        }
+        return true;
+    }
+
     bool touch(int64_t event) {
         const size_t rows = (size[event] + touch_stride - 1) / touch_stride;
         const int status = memset_2d(pointers[allocation[event]], touch_stride, 0, 1, rows, handles[stream[event]]);
@@ -72,6 +95,7 @@ struct Loop {
     // The general case: any event, after failures, with the clock or with writes.
     Stop one_by_one(const int64_t end) {
         for (; cursor < end; ++cursor) {
+            if (counters && !await_others()) return threw;
             const int64_t event = cursor;
             uint64_t& pointer = pointers[allocation[event]];
             const int64_t started = latencies ? now_ns() : 0;
@@ -84,6 +108,7 @@ struct Loop {
             }
             if (latencies) latencies[event] = now_ns() - started;
         }
+        publish();
         return reached_end;
     }
 };
@@ -137,7 +162,7 @@ Stop in_groups(Loop& loop, const int64_t end, std::index_sequence<pattern...>) {
 inline Stop Loop::run(const int64_t end) {
     constexpr auto patterns = std::make_index_sequence<1 << group>{};
     try {
-        if (latencies || memset_2d || had_failure) return one_by_one(end);
+        if (latencies || memset_2d || had_failure || counters) return one_by_one(end);
         return many_streams ? in_groups<true>(*this, end, patterns) : in_groups<false>(*this, end, patterns);
     } catch (const std::exception& error) {
         message = error.what();

@@ -17,6 +17,8 @@ from ..trace.model import ALLOCATE, Trace
 from ._loop import Gate, ThreadEvents
 from .interrupt import check_interrupt
 
+_GAVE_UP = "a thread that it waited for gave up"
+
 
 @dataclass(frozen=True)
 class ReplayPlan:
@@ -43,23 +45,27 @@ class Replayer:
         if plan.driver == "native" and self._native is None:
             raise Unsupported("it has no C functions for the native driver; use --driver python")
         self.driver: Driver = "native" if self._native else "python"
-        sizes = np.full(len(trace), 0, dtype=np.uint64) if idle else trace.size
-        columns = (trace.operation, trace.allocation, sizes, trace.stream, trace.allocations)
-        self.threads = [
-            ThreadEvents(*columns, streams, plan.device.index, idle, 0 if idle else plan.memset_2d)
-            for _ in range(plan.threads)
-        ]
         self._idle = idle
+        self._sizes = np.full(len(trace), 0, dtype=np.uint64) if idle else trace.size
+        self.threads = [self._thread_events(slice(None)) for _ in range(plan.threads)]
+        self._callers = list(self.threads)
         self.hooks = PassHooks()
         self.failures: list[int] = []
         """The events that failed in the latest pass."""
         self.stop_at_failure = False
 
+    def _thread_events(self, events: slice | NDArray[np.int64]) -> ThreadEvents:
+        trace, plan, idle = self._trace, self._plan, self._idle
+        columns = trace.operation[events], trace.allocation[events], self._sizes[events], trace.stream[events]
+        return ThreadEvents(
+            *columns, trace.allocations, self.streams, plan.device.index, idle, 0 if idle else plan.memset_2d
+        )
+
     @contextmanager
     def connected(self) -> Iterator[None]:
         """Outside this, no thread holds the resource, so closing it really destroys it."""
         with self._resource.selected():
-            for thread in self.threads:
+            for thread in self._callers:
                 if self._native:
                     thread.use_native(*self._native)
                 else:
@@ -67,7 +73,7 @@ class Replayer:
             try:
                 yield
             finally:
-                for thread in self.threads:
+                for thread in self._callers:
                     thread.use_python(None, None, ())
 
     def rewind(self) -> None:
@@ -79,8 +85,7 @@ class Replayer:
         self.rewind()
         if (addresses := self.hooks.before_pass()) is not None:
             self.threads[0].pointers[: len(addresses)] = addresses
-            for _ in addresses:
-                self.threads[0].skip()
+            self.threads[0].skip(len(addresses))
         elif self._trace.timed_from:
             self.run(self._trace.timed_from)
         self._plan.device.synchronize()
@@ -88,21 +93,30 @@ class Replayer:
     def run(self, end: int | None = None) -> int:
         """Replays up to an event, or to the end. Returns the nanoseconds from first start to last finish."""
         end = len(self._trace) if end is None else end
-        for thread in self.threads:
+        if len(self.threads) > 1:
+            return self._run_together(self.threads, [end] * len(self.threads))
+        thread, pauses = self.threads[0], self.hooks.pauses()
+        thread.started_ns = 0
+        for event in sorted(event for event in pauses if thread.position() <= event < end):
+            self._drive(thread, event, None)
+            if thread.position() == event and not (self.stop_at_failure and self.failures):
+                pauses[event]()
+        self._drive(thread, end, None)
+        return self._elapsed(self.threads)
+
+    def _run_together(self, threads: list[ThreadEvents], ends: list[int]) -> int:
+        gate = Gate()
+        gate.expect(len(threads))
+        for thread in threads:
             thread.started_ns = 0
-        if len(self.threads) == 1:
-            thread, pauses = self.threads[0], self.hooks.pauses()
-            for event in sorted(event for event in pauses if thread.position() <= event < end):
-                self._drive(thread, event, None)
-                if thread.position() == event and not (self.stop_at_failure and self.failures):
-                    pauses[event]()
-            self._drive(thread, end, None)
-        else:
-            gate = Gate()
-            gate.expect(len(self.threads))
-            with ThreadPoolExecutor(len(self.threads), initializer=self._plan.device.activate) as pool:
-                list(pool.map(lambda thread: self._drive(thread, end, gate), self.threads))
-        elapsed = max(thread.ended_ns for thread in self.threads) - min(thread.started_ns for thread in self.threads)
+        with ThreadPoolExecutor(len(threads), initializer=self._plan.device.activate) as pool:
+            runs = [pool.submit(self._drive, thread, end, gate) for thread, end in zip(threads, ends, strict=True)]
+        if errors := [error for run in runs if (error := run.exception())]:
+            raise min(errors, key=lambda error: _GAVE_UP in str(error))
+        return self._elapsed(threads)
+
+    def _elapsed(self, threads: list[ThreadEvents]) -> int:
+        elapsed = max(thread.ended_ns for thread in threads) - min(thread.started_ns for thread in threads)
         # Work that the calls left queued counts. When busy, the wait would be for mrbench's own kernels.
         return elapsed + (0 if self._plan.busy else self._plan.device.synchronize())
 
@@ -140,22 +154,25 @@ class Replayer:
     def _leftovers(self) -> NDArray[np.int64]:
         return self._trace.live_before(len(self._trace))
 
+    def _event_of(self, thread: ThreadEvents) -> int:
+        return thread.position()
+
     def _drive(self, thread: ThreadEvents, end: int, gate: Gate | None) -> None:
         while not (self.stop_at_failure and self.failures):
             try:
                 failed = thread.advance(end, gate)
             except Exception as error:
                 failed = True
-                event = thread.position()
+                event = self._event_of(thread)
                 if self._trace.operation[event] != ALLOCATE or not self._resource.is_out_of_memory(error):
                     raise RunError(f"event {event} raised {type(error).__name__}: {error}") from None
             gate = None
             if failed:
-                self.failures.append(thread.position())
+                self.failures.append(self._event_of(thread))
                 thread.fail()
                 if self.stop_at_failure:
                     return
-                thread.skip()
+                thread.skip(1)
             check_interrupt()
             if thread.position() >= end:
                 return

@@ -8,15 +8,22 @@ from typing import NamedTuple
 from ..errors import InputError, MrbenchError
 from ..measure_options import MeasureOptions
 from ..results.base import Environment
+from ..results.labels import default_baseline, grouped
 from ..results.merge import across_ranks, add_repetition
 from ..results.model import Method, Result, Results
 from ..results.phases import Phase, combine_trees
+from ..results.ratios import Ratio
+from ..trace.model import MAX_OPERATIONS
 from .measurement import Job, cell_phases, cell_workers, measure_here_if_possible, measure_in_worker
+from .pairing import measure_in_pairs
 from .phases import Phases
 from .ranks import Ranks
+from .time_left import TimeLeft
 from .workers import Workers
 
 Key = tuple[object, ...]
+_MOST_RESIDENTS = 24
+"""Each is a process with its own copy of the trace, so the copies are also kept within twice the longest trace."""
 
 
 class Step(NamedTuple):
@@ -27,7 +34,18 @@ class Step(NamedTuple):
     doing: str
 
 
+class TimedStep(Step):
+    """From a job whose steps take different times."""
+
+    left_s: float
+
+
 Progress = Callable[[Step], None]
+
+
+class _Measured(NamedTuple):
+    results: dict[Key, Result]
+    ratios: list[Ratio]
 
 
 class Interrupted(KeyboardInterrupt):
@@ -46,21 +64,27 @@ class Sweep:
     ranks: Ranks = field(default_factory=Ranks)
     progress: Progress = lambda step: None
     save: Callable[[Results], None] = lambda results: None
-    """Called on rank 0 after every cell."""
+    """Called on rank 0 whenever cells finish."""
+    paired: bool = True
+    other_environment: Environment | None = None
     phases: Phases = field(default_factory=lambda: Phases("run"))
     done: dict[Key, Result] = field(default_factory=dict)
+    """By `Job.key`."""
+    ratios: dict[Key, Ratio] = field(default_factory=dict)
 
     def run(self) -> Results:
         self._devices = self.ranks.share(self.environment.device)
         self.phases.add(cell_phases().tree())
         self._total, self._finished = len(self.jobs) * self.options.repetitions, 0
+        self._time_left = TimeLeft(self.options.budget)
         try:
             # Repetitions are the outer loop, so that drift hits all cells alike.
             for repetition in range(self.options.repetitions):
-                due = [job for job in self.jobs if self._is_due(job, repetition)]
-                self._total -= len(self.jobs) - len(due)
+                self._repetition = repetition
+                self._total -= sum(not self._is_due(job) for job in self.jobs)
+                groups = [group for group in self._groups() if any(map(self._is_due, group))]
                 with closing(cell_workers(self.options.timeout)) as workers:
-                    (self._run_split if self.options.mpi_split else self._run_together)(due, workers)
+                    (self._run_split if self.options.mpi_split else self._run_together)(groups, workers)
         except KeyboardInterrupt:
             raise Interrupted(self._document(complete=False)) from None
         trees = self.ranks.share(self.phases.tree())
@@ -68,21 +92,38 @@ class Sweep:
         self.ranks.agree(lambda: self._save(results))
         return results
 
-    def _is_due(self, job: Job, repetition: int) -> bool:
-        """A cell with no time has nothing to gain from a second worker."""
-        earlier = self.done.get(job.cell.key)
-        return earlier is None or (earlier.repetitions <= repetition and earlier.time is not None)
+    @property
+    def method(self) -> dict[str, object]:
+        profile = self.jobs[0].device_profile
+        return self.options.saved() | {"device_profile": profile and profile.digest()}
 
-    def _run_together(self, jobs: list[Job], workers: Workers) -> None:
-        for job in jobs:
-            self._announce(job)
+    def _groups(self) -> list[list[Job]]:
+        """The jobs that are timed in turn with each other."""
+        if not self.paired or self.options.profile:
+            return [[job] for job in self.jobs]
+        groups = []
+        for jobs in grouped(self.jobs, lambda job: job.cell.key[0 if self.other_environment else 1 :]).values():
+            most = min(_MOST_RESIDENTS, 2 * MAX_OPERATIONS // jobs[0].cell.operations)
+            groups += [jobs[start : start + most] for start in range(0, len(jobs), most)]
+        return sorted(groups, key=lambda group: -group[0].cell.operations)
+
+    def _is_due(self, job: Job) -> bool:
+        """A cell with no time has nothing to gain from a second worker."""
+        earlier = self.done.get(job.key)
+        return earlier is None or (earlier.repetitions <= self._repetition and earlier.time is not None)
+
+    def _run_together(self, groups: list[list[Job]], workers: Workers) -> None:
+        for group in groups:
             self.ranks.barrier()
-            results = self.ranks.share(self.ranks.agree(lambda: self._measure_in_step(job, workers)))  # noqa: B023
-            self._keep(across_ranks(results, self._devices) if self.ranks.size > 1 else results[0])
+            shares = self.ranks.share(self.ranks.agree(lambda: self._measure_in_step(group, workers)))  # noqa: B023
+            results = shares[0].results
+            if self.ranks.size > 1:
+                results = {key: across_ranks([each.results[key] for each in shares], self._devices) for key in results}
+            self._keep(_Measured(results, [ratio for each in shares for ratio in each.ratios]))
             self.ranks.agree(lambda: self._save(self._document(complete=False)))
 
-    def _measure_in_step(self, job: Job, workers: Workers) -> Result:
-        """Every rank meets the others once per cell: before its timed passes or, if it has none, afterwards."""
+    def _measure_in_step(self, group: list[Job], workers: Workers) -> _Measured:
+        """Every rank meets the others once per group: before its timed passes or, if it has none, afterwards."""
         met = False
 
         def meet() -> None:
@@ -92,29 +133,29 @@ class Sweep:
                 self.ranks.barrier()
 
         try:
-            result = self._measure(job, workers, meet)
+            measured = self._measure(group, workers, meet)
         except MrbenchError:
             meet()
             raise
         meet()
-        return result
+        return measured
 
-    def _run_split(self, jobs: list[Job], workers: Workers) -> None:
+    def _run_split(self, groups: list[list[Job]], workers: Workers) -> None:
         self._busy_ranks = self.ranks.size - 1
-        self.ranks.agree(lambda: self._run_share(jobs[self.ranks.rank :: self.ranks.size], workers))
-        self.done = self.ranks.share(self.done if self.ranks.rank == 0 else {})[0]
+        self.ranks.agree(lambda: self._run_share(groups[self.ranks.rank :: self.ranks.size], workers))
+        self.done, self.ratios = self.ranks.share((self.done, self.ratios) if self.ranks.rank == 0 else ({}, {}))[0]
 
-    def _run_share(self, jobs: list[Job], workers: Workers) -> None:
+    def _run_share(self, groups: list[list[Job]], workers: Workers) -> None:
         ranks = self.ranks
         try:
-            for job in jobs:
-                self._announce(job)
-                result = self._measure(job, workers, lambda: None)
-                result = across_ranks([result], [self.environment.device], first_rank=ranks.rank)
+            for group in groups:
+                results, ratios = self._measure(group, workers, lambda: None)
+                devices = [self.environment.device]
+                measured = _Measured({k: across_ranks([r], devices, ranks.rank) for k, r in results.items()}, ratios)
                 if ranks.rank:
-                    ranks.post(result)
+                    ranks.post(measured)
                 else:
-                    self._keep(result)
+                    self._keep(measured)
                     self._take_posted(wait=False)
                     self._save(self._document(complete=False))
         except MrbenchError:
@@ -130,29 +171,52 @@ class Sweep:
 
     def _take_posted(self, wait: bool) -> None:
         while self._busy_ranks and (posted := self.ranks.collect(wait)) is not None:
-            if isinstance(posted, Result):
+            if isinstance(posted, _Measured):
                 self._keep(posted)
                 with suppress(InputError):  # the others must still be heard; the final save reports it
                     self._save(self._document(complete=False))
             else:
                 self._busy_ranks -= 1
 
-    def _measure(self, job: Job, workers: Workers, rendezvous: Callable[[], None]) -> Result:
-        result, tree = (
-            measure_here_if_possible(job, rendezvous)
-            if self.options.profile
-            else measure_in_worker(workers, job, rendezvous)
-        )
-        self.phases.add(tree)
-        return result
+    def _measure(self, group: list[Job], workers: Workers, rendezvous: Callable[[], None]) -> _Measured:
+        due = [job for job in group if self._is_due(job)]
+        jobs, baseline = due, self.options.baseline
+        # A resumed sweep runs one finished cell again, only to give the new ones something to be paired with.
+        if timed := {
+            job.cell.resource: job for job in group if not self._is_due(job) and self.done[job.key].rankable_ns
+        }:
+            partner = timed.get(baseline or "") or timed[default_baseline([self.done[j.key] for j in timed.values()])]
+            jobs, baseline = [*due, partner], baseline or partner.cell.resource
 
-    def _announce(self, job: Job) -> None:
-        self.progress(Step(self._finished, self._total, job.cell.label))
+        def announce(doing: str, left_s: float | None = None) -> None:
+            later = (self._total - self._finished - len(due)) // (self.ranks.size if self.options.mpi_split else 1)
+            step = TimedStep(self._finished, self._total, doing)
+            step.left_s = self._time_left.seconds(len(due), left_s, later)
+            self.progress(step)
 
-    def _keep(self, result: Result) -> None:
-        earlier = self.done.get(result.key)
-        self.done[result.key] = add_repetition(earlier, result) if earlier else result
-        self._finished += 1
+        self._time_left.start_group()
+        ratios: list[Ratio] = []
+        if len(jobs) > 1:
+            outcomes, ratios = measure_in_pairs(workers, jobs, baseline, self.ranks.core(), rendezvous, announce)
+        else:
+            announce(jobs[0].cell.label)
+            here = self.options.profile
+            outcomes = [
+                measure_here_if_possible(jobs[0], rendezvous)
+                if here
+                else measure_in_worker(workers, jobs[0], rendezvous)
+            ]
+        self._time_left.end_group(len(due))
+        for _, tree in outcomes:
+            self.phases.add(tree)
+        return _Measured({job.key: result for job, (result, _) in zip(due, outcomes, strict=False)}, ratios)
+
+    def _keep(self, measured: _Measured) -> None:
+        for key, result in measured.results.items():
+            self.done[key] = add_repetition(self.done[key], result) if key in self.done else result
+        for ratio in measured.ratios:
+            self.ratios[ratio.key] = self.ratios[ratio.key].joined(ratio) if ratio.key in self.ratios else ratio
+        self._finished += len(measured.results)
 
     def _save(self, results: Results) -> None:
         if self.ranks.rank == 0:
@@ -160,7 +224,24 @@ class Sweep:
 
     def _document(self, complete: bool, phases: Phase | None = None) -> Results:
         # A resumed file may hold cells that this sweep does not ask for. They are kept, at the end.
-        order = dict.fromkeys([*(job.cell.key for job in self.jobs), *self.done])
-        results = [self.done[key] for key in order if key in self.done]
-        method = Method(**self.options.saved())
-        return Results(environment=self.environment, method=method, complete=complete, results=results, phases=phases)
+        order = [key for key in dict.fromkeys([*(job.key for job in self.jobs), *self.done]) if key in self.done]
+        ours, theirs = ([self.done[key] for key in order if key[0] == side] for side in (False, True))
+        # A cell that failed in any repetition, or on any rank, has no ratio.
+        by_cell = grouped(self.ratios.values(), lambda ratio: ratio.key[1:])
+        usable = {result.key for result in theirs or ours if result.rankable_ns}
+        ratios = [
+            ratio
+            for result in ours
+            for ratio in by_cell.get(result.key, ())
+            if result.rankable_ns and (ratio.baseline, *result.trace_key) in usable
+        ]
+        other = self.other_environment
+        return Results(
+            environment=self.environment,
+            method=Method(**self.method),
+            complete=complete,
+            results=ours,
+            ratios=ratios,
+            compared_to=Results(environment=other, complete=complete, results=theirs) if other else None,
+            phases=phases,
+        )

@@ -9,115 +9,155 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, TypeVar
+from multiprocessing.reduction import send_handle
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from ..errors import RunError
-from .worker import READY, SIGNAL_BASE, Fork, Task
+from .worker import Fork, Reap, Task, Waiting
 
 T = TypeVar("T")
 _POLL_S = 0.25
 _STDERR = 2
+_SERVE = f"import sys; from {__package__}.worker import serve; serve(int(sys.argv[1]), sys.argv[2:])"
+
+
+class Interpreter(NamedTuple):
+    executable: str
+    search_path: str
+    """For PYTHONPATH."""
+
+
+class Child:
+    """One forked process. Only the time spent waiting for it counts towards its timeout."""
+
+    def __init__(self, pid: int, connection: Connection, reap: Callable[[Reap], int | None], timeout_s: float) -> None:
+        self.pid, self._connection, self._reap, self._timeout_s = pid, connection, reap, timeout_s
+        self._left_s = timeout_s
+        self._code: int | None = None
+
+    def send(self, message: object) -> None:
+        if isinstance(message, Task):
+            self._left_s = self._timeout_s
+        with suppress(OSError):  # `receive` reports its death
+            self._connection.send(message)
+
+    def receive(self) -> Any:
+        """A `Waiting`, or the task's result. Raises what the task raised, or RunError if the process died."""
+        deadline = time.monotonic() + self._left_s
+        try:
+            while not self._connection.poll(_POLL_S):
+                if time.monotonic() > deadline:
+                    raise RunError(f"timed out after {self._timeout_s:g} s and was killed with SIGKILL (see --timeout)")
+                if (code := self._reap(Reap(self.pid, wait=False))) is not None:  # its own child holds the pipe open
+                    self._code = code
+                    raise EOFError
+            reply = self._connection.recv()
+        except (EOFError, OSError):
+            self._code = self._reap(Reap(self.pid, wait=True)) if self._code is None else self._code
+            raise RunError(_how_it_died(self._code or 0)) from None
+        self._left_s = deadline - time.monotonic()
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def close(self) -> None:
+        """Waits until it is gone, and with it whatever it held of a GPU."""
+        if not self._connection.closed:
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+            self._connection.close()
+            if self._code is None:
+                self._reap(Reap(self.pid, wait=True))
 
 
 class Worker:
     """One worker process, started on first use, and again after it dies."""
 
-    def __init__(self, imports: tuple[str, ...], timeout_s: float) -> None:
-        self._imports, self._timeout_s = imports, timeout_s
+    def __init__(self, imports: tuple[str, ...], timeout_s: float, interpreter: Interpreter | None = None) -> None:
+        self._imports, self._timeout_s, self._interpreter = imports, timeout_s, interpreter
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._shared: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
         self._keys = itertools.count()
-        self._child_waits = False
+        self._reusable: Child | None = None
 
     def call(
         self,
         function: Callable[..., T],
         *arguments: object,
         shared: object = None,
-        rendezvous: Callable[[], None] = lambda: None,
+        answer: Callable[[Any], object] = lambda message: None,
         reuse: bool = False,
     ) -> T:
         """See `Task` for the function's first argument. Raises what it raises, or RunError if the worker dies.
 
         Each call gets a fresh child process, except that successive calls with `reuse` may have the same one.
         """
-        process, connection = self.start()
+        child, self._reusable = self._reusable, None
+        if child and not (reuse and (shared is None or shared in self._shared)):
+            child.close()
+            child = None
+        child = child or self.fork(shared)
         try:
-            self._provide_child(connection, shared, reuse)
-            connection.send(Task(function, None if shared is None else self._shared[shared], arguments, not reuse))
-            reply = self._await_reply(process, connection, rendezvous)
-        except TimeoutError:
-            self.close()
-            raise RunError(
-                f"timed out after {self._timeout_s:g} s and was killed with SIGKILL (see --timeout)"
-            ) from None
+            child.send(Task(function, None if shared is None else self._shared[shared], arguments))
+            while isinstance(reply := child.receive(), Waiting):
+                child.send(answer(reply.message))
+            self._reusable = child if reuse else None
+        finally:
+            if not self._reusable:
+                child.close()
+        result: T = reply
+        return result
+
+    def fork(self, shared: object = None) -> Child:
+        process, connection = self.start()
+        added = {}
+        if shared is not None and shared not in self._shared:
+            added[self._shared.setdefault(shared, next(self._keys))] = shared
+        ours, theirs = Pipe()
+        try:
+            with theirs:
+                connection.send(Fork(frozenset(self._shared.values()), added))
+                send_handle(connection, theirs.fileno(), process.pid)
+            return Child(connection.recv(), ours, lambda request: self._reap(connection, request), self._timeout_s)
         except (EOFError, OSError):
             code = process.wait()
             self.close()
             raise RunError(_how_it_died(code)) from None
-        if isinstance(reply, Exception):
-            self._dismiss_child(connection)
-            raise reply
-        result: T = reply
-        return result
 
     def start(self) -> tuple["subprocess.Popen[bytes]", Connection]:
         """Calling it early lets the worker's imports overlap with other work."""
+        if self._running and self._running[0].poll() is not None:
+            self.close()
         self._running = self._running or self._start()
         return self._running
 
     def close(self) -> None:
         """The next call then starts from a new interpreter, with a new address-space layout."""
         if self._running:
-            (process, connection), self._running, self._child_waits = self._running, None, False
+            (process, connection), self._running, self._reusable = self._running, None, None
             self._shared.clear()
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
             connection.close()
 
-    def _provide_child(self, connection: Connection, shared: object, reuse: bool) -> None:
-        added = {}
-        if shared is not None and shared not in self._shared:
-            added[self._shared.setdefault(shared, next(self._keys))] = shared
-        if added or not reuse:
-            self._dismiss_child(connection)
-        if not self._child_waits:
-            connection.send(Fork(frozenset(self._shared.values()), added))
-        self._child_waits = reuse
-
-    def _dismiss_child(self, connection: Connection) -> None:
-        if self._child_waits:
-            connection.send(None)
-        self._child_waits = False
-
-    def _await_reply(
-        self, process: "subprocess.Popen[bytes]", connection: Connection, rendezvous: Callable[[], None]
-    ) -> Any:
-        deadline = time.monotonic() + self._timeout_s
-        while time.monotonic() < deadline:
-            if not connection.poll(_POLL_S):
-                if process.poll() is not None:
-                    raise EOFError
-            elif (reply := connection.recv()) != READY:
-                return reply
-            else:
-                arrived = time.monotonic()
-                rendezvous()
-                deadline += time.monotonic() - arrived  # waiting for other ranks is no hang
-                connection.send(None)
-        raise TimeoutError
+    def _reap(self, connection: Connection, request: Reap) -> int | None:
+        try:
+            connection.send(request)
+            code: int | None = connection.recv()
+        except (EOFError, OSError):  # the worker died, which kills its children
+            return -signal.SIGKILL
+        return code
 
     def _start(self) -> tuple["subprocess.Popen[bytes]", Connection]:
         ours, theirs = Pipe()
-        # The worker finds modules where this process does. BLAS threads would not survive its forks.
-        variables = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
-        arguments = [str(theirs.fileno()), str(os.getpid()), *self._imports]
+        executable, search_path = self._interpreter or (sys.executable, os.pathsep.join(sys.path))
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.worker", *arguments],
-                env=os.environ | variables,
+                [executable, "-P", "-c", _SERVE, str(theirs.fileno()), *self._imports],
+                # BLAS threads would not survive its forks.
+                env=os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1"},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=_STDERR,  # whatever an allocator prints must not spoil --json
@@ -127,14 +167,15 @@ class Worker:
 
 
 class Workers:
-    """A worker for each set of modules that resources want imported before the fork."""
+    """A worker for each interpreter, and each set of modules that resources want imported before the fork."""
 
     def __init__(self, imports: tuple[str, ...], timeout_s: float) -> None:
         self._imports, self._timeout_s = imports, timeout_s
-        self._workers: dict[tuple[str, ...], Worker] = {}
+        self._workers: dict[object, Worker] = {}
 
-    def importing(self, modules: tuple[str, ...]) -> Worker:
-        return self._workers.setdefault(modules, Worker(self._imports + modules, self._timeout_s))
+    def importing(self, modules: tuple[str, ...], interpreter: Interpreter | None = None) -> Worker:
+        worker = Worker(self._imports + modules, self._timeout_s, interpreter)
+        return self._workers.setdefault((modules, interpreter), worker)
 
     def close(self) -> None:
         for worker in self._workers.values():
@@ -142,7 +183,6 @@ class Workers:
 
 
 def _how_it_died(code: int) -> str:
-    number = -code if code < 0 else code - SIGNAL_BASE
-    if number in set(signal.Signals):
-        return f"the worker was killed by {signal.Signals(number).name} ({signal.strsignal(number)})"
+    if -code in set(signal.Signals):
+        return f"the worker was killed by {signal.Signals(-code).name} ({signal.strsignal(-code)})"
     return f"the worker exited with code {code} before it gave a result"

@@ -50,6 +50,7 @@ def _marks(results: Sequence[Result]) -> str:
     memory = [result.memory for result in results]
     meanings = {
         "~ is a noisy time": any(time.noisy for time in times),
+        "† is from a single pass": any(len(time.samples_ns) == 1 for time in times),
         "'in noise' cannot be told from the baseline": any(time.within_noise for time in times),
         "'no time' would have been the simulated device's": any(r.status == "ok" and not r.time for r in results),
         "≥ is a lower bound": any(each.lower_bound for each in memory),
@@ -72,24 +73,30 @@ def caveats(document: Results) -> list[str]:
     drift = speed_drift(times)
     slow_build = uses_python_build(results) and environment.harness != "google-benchmark"
     unnamed_cpp = list({r.resource: None for r in results if "cpp_build" in r.traits and "build=" not in r.resource})
+    paired = any(each.resource != each.baseline for each in document.ratios)
     conditions = {
         "the sweep did not finish; --resume continues it": not document.complete,
         device_caveat(environment): True,
         HARNESS_NOTES.get(environment.harness, ""): True,
         "; ".join(_own_notes(results)): True,
         _marks(results): True,
+        (
+            "a ratio is of time, from slices that ran in turn, so it is steadier than the two times; ± is its "
+            "95% interval"
+        ): paired,
         f"RMM's C++ build (build=cpp) was used for {listing(unnamed_cpp)}": bool(unnamed_cpp),
         "this is one cold pass, with no warm-up": bool(document.method and dict(document.method)["profile"]),
         "the estimate is worked out from a device profile and was not measured": any(r.estimate for r in results),
         "the drivers differ, so ratios between native and python rows are rough": len({t.driver for t in times}) > 1,
         "the pool and fixed-size blocks of RMM's Python build are several times slower than with build=cpp": slow_build,
         f"the machine's own speed differed by up to {drift:.1f}x between benchmarks, so a ratio below that may be "
-        "drift; more --repetitions help": drift > _NOTABLE_DRIFT,
+        "drift; more --repetitions help": drift > _NOTABLE_DRIFT and not paired,
         "for less noise, raise --budget, add --repetitions, or quieten the machine": any(t.noisy for t in times),
         "a Python caller pays the call path on top of the net time": any(t.driver == "python" for t in times),
         "with several threads, time is the wall clock over all their operations": any(
-            not r.memory.exact for r in results
+            not r.memory.exact or "recorded_threads" in r.params for r in results
         ),
+        "memory figures are of the recorded order, on one thread": any("recorded_threads" in r.params for r in results),
         "share of job is the allocator's time here over the recorded program's whole time": any(
             result.share_of_job for result in results
         ),

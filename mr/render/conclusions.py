@@ -1,21 +1,25 @@
 """What a set of results shows, in sentences."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from ..results.labels import cell_label, grouped, varying
 from ..results.model import Result, Results
+from ..results.ratios import LogRatio, Ratio, relative_to
 from ..results.timing import speed_drift
 from ..units import counted, format_bytes, format_ns
 from .page import times
 
 _NEGLIGIBLE_SHARE = 0.01
+_CLOSE = 0.2
+"""Two times that may be further apart than this are not known to be alike."""
 
 
 def conclusions(document: Results) -> list[str]:
     """The first is the answer."""
     results = document.results
-    found = [*(_fastest(results) or _only_resource(results)), *_memory(results)]
+    found = [*(_fastest(document) or _only_resource(results)), *_memory(results)]
     return [*found, *_share_of_job(document), *_slowest_rank(results)]
 
 
@@ -36,29 +40,49 @@ def _only_resource(results: Sequence[Result]) -> list[str]:
     return [f"{own[0].resource} {', and '.join(parts)}."] if parts else []
 
 
-def _fastest(results: Sequence[Result]) -> list[str]:
-    leads: dict[str, list[float]] = defaultdict(list)
-    contested, drift = 0, speed_drift(result.time for result in results)
-    close: list[str] = []
-    for cell in grouped(results, lambda result: result.key[1:]).values():  # one trace, several resources
-        timed = sorted((r for r in cell if r.rankable_ns and r.time), key=lambda r: r.rankable_ns or 0)
-        if len(timed) > 1 and (best := timed[0].time) and (second := timed[1].time):
-            contested += 1
-            if best.clearly_faster_than(second, drift):
-                leads[timed[0].resource].append(second.ns_per_op / best.ns_per_op)
-            else:
-                close.append(f"{timed[0].resource} and {timed[1].resource}")
+def _lead(timed: list[Result], ratios: list[Ratio], drift: float) -> tuple[str, str, LogRatio]:
+    """On one trace: the fastest resource, the next, and the next's time over the fastest's."""
+    names = [result.resource for result in timed]
+    if (paired := relative_to(names[0], ratios)).keys() >= set(names):
+        best, second = sorted(names, key=paired.__getitem__)[:2]
+        return best, second, relative_to(best, ratios)[second]
+    first, other = sorted(timed, key=lambda result: result.rankable_ns or 0)[:2]
+    assert first.time is not None
+    assert other.time is not None
+    margin = 0 if first.time.clearly_faster_than(other.time, drift) else math.inf
+    return first.resource, other.resource, LogRatio(math.log(other.time.ns_per_op / first.time.ns_per_op), margin)
+
+
+def _fastest(document: Results) -> list[str]:
+    drift, ratios = speed_drift(result.time for result in document), document.ratios_by_trace()
+    by_trace = grouped((result for result in document if result.rankable_ns), lambda result: result.trace_key)
+    contests = [_lead(timed, ratios.get(key, []), drift) for key, timed in by_trace.items() if len(timed) > 1]
+    leads = grouped((each for each in contests if each[2].clear), lambda each: each[0])
     parts = []
-    for resource, ratios in sorted(leads.items(), key=lambda item: -len(item[1])):
-        where = f" in {len(ratios)} of {contested} benchmarks" if contested > 1 else ""
-        parts.append(f"{resource} is fastest{where}, by {_span(ratios, times)} over the next")
-    if contested == 1 and close:
-        parts.append(f"{close[0]} are too close to call on time")
-    elif close:
-        parts.append(
-            f"{'in' if parts else 'In'} {counted(len(close), 'benchmark')} the fastest two are too close to call"
+    for resource, won in sorted(leads.items(), key=lambda item: -len(item[1])):
+        span = _span([math.exp(lead.value) for _, _, lead in won], times)
+        if len(contests) > 1:
+            parts.append(f"{resource} is fastest in {len(won)} of {len(contests)} benchmarks, by {span} over the next")
+        else:
+            _, second, lead = won[0]
+            parts.append(
+                f"{resource} is fastest, by {span}{f' (±{margin_text(lead)})' * bool(lead.margin)} over {second}"
+            )
+    if close := [each for each in contests if not each[2].clear]:
+        widest = max(lead.value + lead.margin for _, _, lead in close)
+        verdict = (
+            f"within {math.ceil(100 * math.expm1(widest))}% of each other" if widest < _CLOSE else "too close to call"
         )
+        if len(contests) == 1:
+            parts.append(f"{close[0][0]} and {close[0][1]} are {verdict} on time")
+        else:
+            parts.append(f"{'in' if parts else 'In'} {counted(len(close), 'benchmark')} the fastest two are {verdict}")
     return ["; ".join(parts) + "."] if parts else []
+
+
+def margin_text(ratio: LogRatio) -> str:
+    share = math.sinh(min(ratio.margin, 10))
+    return f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
 
 
 def footprint_ratio(result: Result) -> float | None:

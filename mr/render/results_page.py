@@ -6,8 +6,9 @@ from string import ascii_lowercase
 from ..results.labels import AXES, describe, grouped, unusual, value_text, varying
 from ..results.model import Result, Results
 from ..results.phases import Figure, Phase
+from ..results.ratios import Ratio
 from .caveats import caveats, depends_on_size, match_sentence, only_preset, problems
-from .conclusions import conclusions, percent
+from .conclusions import conclusions, margin_text, percent
 from .page import (
     MISSING,
     Heading,
@@ -23,6 +24,7 @@ from .page import (
     sentence,
     size,
     table_of,
+    times,
 )
 
 _SHORT_NAMES = {"numallocs": "Allocs", "maxsize": "Max MiB", "max_usage": "Cap"}
@@ -55,7 +57,7 @@ def results_page(document: Results, *, short_names: bool = False, asked_for: Col
                 "Resource": names[result.resource],
             }
 
-        page += _tables(group, identify)
+        page += _tables(group, identify, document.ratios, names)
     page += [Text(f"{short} is {full}") for full, short in names.items() if short != full]
     page += [Text(text, "strong") for text in failures if text != answer] + _unsupported(document, asked_for)
     matches = [result.fidelity for result in results if result.fidelity]
@@ -88,10 +90,22 @@ def _param(name: str, result: Result) -> str | Number:
     return Number(value_text(name, value), value) if type(value) is int else str(value)
 
 
-def _tables(group: list[Result], identify: Callable[[Result], Row]) -> Page:
-    main = [identify(result) | _time(result) | _memory(result) for result in group]
-    page: Page = [table_of(main, spare=("Taken from pool", "±", "Peak live"))]
-    if extras := [identify(result) | _extras(result) for result in group if result.time]:
+def _tables(group: list[Result], identify: Callable[[Result], Row], ratios: list[Ratio], names: dict[str, str]) -> Page:
+    keys = {result.key for result in group}
+    paired = {each.key[1:]: each for each in ratios if each.key[1:] in keys and each.resource != each.baseline}
+    baselines = list(dict.fromkeys(each.baseline for each in paired.values()))
+
+    def ratio_columns(result: Result) -> Row:
+        ratio = paired.get(result.key)
+        row: Row = {f"vs {names[name]}": Number("", None) for name in baselines}
+        if ratio:
+            row[f"vs {names[ratio.baseline]}"] = Number(times(ratio.ratio), ratio.ratio)
+        return row | {"±": Number(margin_text(ratio.log), ratio.log.margin) if ratio else Number("", None)}
+
+    spread = ratio_columns if paired else _spread
+    main = [identify(result) | _time(result) | spread(result) | _memory(result) for result in group]
+    page: Page = [table_of(main, spare=("Taken from pool", "Peak live", "Device calls" if paired else "±"))]
+    if extras := [identify(r) | (_time(r) | _spread(r) if paired else {}) | _extras(r) for r in group if r.time]:
         page.append(table_of(extras, spare=("Passes",), detail=True))
     if calls := [identify(result) | row for result in group for row in _latency(result)]:
         page += [Heading("One call, net of the clock and the call path"), table_of(calls)]
@@ -104,13 +118,16 @@ def _time(result: Result) -> Row:
     time = result.time
     if result.status != "ok" or time is None or time.within_noise:
         word = _STATUS_WORDS.get(result.status, "in noise" if time else "no time")
-        return {"Time per op": Number(word, None), "±": Number("", None)}
-    low, high = time.spread_per_op
-    spread = (high - low) / 2 / time.ns_per_op if time.interval_ns else None
-    return {
-        "Time per op": duration(time.ns_per_op, "~" * time.noisy),
-        "±": Number("" if spread is None else f"{spread:.0%}" if spread >= 0.01 else "<1%", spread),
-    }
+        return {"Time per op": Number(word, None)}
+    return {"Time per op": duration(time.ns_per_op, "†" if len(time.samples_ns) == 1 else "~" * time.noisy)}
+
+
+def _spread(result: Result) -> Row:
+    if not (result.rankable_ns and result.time and result.time.interval_ns):
+        return {"±": Number("", None)}
+    low, high = result.time.spread_per_op
+    spread = (high - low) / 2 / result.rankable_ns
+    return {"±": Number(f"{spread:.0%}" if spread >= 0.01 else "<1%", spread)}
 
 
 def _memory(result: Result) -> Row:

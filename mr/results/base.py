@@ -8,6 +8,7 @@ from ..files import PathLike, write_text
 from ..units import format_bytes
 
 FORMAT = 1
+Params = dict[str, int | str | bool]
 Harness = Literal["mrbench", "pytest-benchmark", "google-benchmark"]
 
 
@@ -65,3 +66,7 @@ class Environment(Model):
             for key in mine | theirs
             if mine.get(key) != theirs.get(key)
         ]
+
+
+def cell_key(resource: str, workload: str, params: Params) -> tuple[object, ...]:
+    return resource, workload, *sorted(params.items())

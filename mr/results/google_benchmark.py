@@ -8,9 +8,9 @@ from typing import Any
 
 from ..errors import InputError
 from ..units import MIB
-from .base import DeviceInfo, Environment
+from .base import DeviceInfo, Environment, Params
 from .labels import AXES
-from .model import Params, Result, Results
+from .model import Result, Results
 from .timing import summarise
 
 _NS_A_UNIT = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}

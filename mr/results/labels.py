@@ -4,11 +4,12 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 from ..units import format_bytes
-from .model import Params, Result
+from .base import Params
+from .model import Result
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
-AXES = ("file", "numallocs", "holes", "nodes", "batches", "maxsize")
+AXES = ("file", "numallocs", "holes", "nodes", "batches", "streams", "maxsize")
 """The parameters that are named even when they do not vary."""
 _USUAL: Params = {"threads": 1, "load": "idle"}
 _PHRASES = {
@@ -20,6 +21,8 @@ _PHRASES = {
     "maxsize": "up to {} MiB",
     "max_usage": "cap {}",
     "threads": "{} threads",
+    "streams": "{} streams",
+    "recorded_threads": "{} recorded threads",
     "load": "{} GPU",
     "touch": "touched",
 }
@@ -35,11 +38,15 @@ def describe(params: Params, names: Iterable[str]) -> str:
     phrases = (
         _PHRASES.get(name, name + " {}").format(value_text(name, params[name])) for name in names if name in params
     )
-    return ", ".join("1 thread" if phrase == "1 threads" else phrase for phrase in phrases)
+    return ", ".join(phrase.removesuffix("s") if phrase.startswith("1 ") else phrase for phrase in phrases)
 
 
 def unusual(params: Params) -> list[str]:
-    return [name for name in params if name == "touch" or _USUAL.get(name, params[name]) != params[name]]
+    return [
+        name
+        for name in params
+        if name in ("touch", "recorded_threads") or _USUAL.get(name, params[name]) != params[name]
+    ]
 
 
 def cell_label(workload: str, params: Params, also: Iterable[str] = ()) -> str:

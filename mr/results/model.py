@@ -7,14 +7,14 @@ from typing import Any, Literal, cast
 from pydantic import create_model, model_validator
 
 from ..measure_options import DECLARATIONS, MeasureOptions
-from .base import DeviceInfo, Document, Environment, Model
+from .base import DeviceInfo, Document, Environment, Model, Params, cell_key
 from .fidelity import Fidelity
 from .phases import Phase
+from .ratios import Ratio
 from .timing import Timing
 
 Status = Literal["ok", "out_of_memory", "unsupported", "error"]
 BY_SEVERITY: tuple[Status, ...] = ("ok", "out_of_memory", "unsupported", "error")
-Params = dict[str, int | str | bool]
 _TRAITS_IN_OLDER_FILES = {
     "pool": ["preset_size", "python_build", "baseline"],
     "binning": ["preset_size", "python_build"],
@@ -35,6 +35,8 @@ class Memory(Model):
     """Of the first pass through a fresh resource. A figure that the resource cannot give is null."""
 
     peak_live_bytes: int | None = None
+    end_live_bytes: int | None = None
+    """What the trace leaves live."""
     peak_reserved_bytes: int | None = None
     high_water_bytes: int | None = None
     peak_upstream_bytes: int | None = None
@@ -135,6 +137,11 @@ class Result(Measured):
     def key(self) -> tuple[object, ...]:
         return cell_key(self.resource, self.workload, self.params)
 
+    @property
+    def trace_key(self) -> tuple[object, ...]:
+        """The same for all resources that were given the same work."""
+        return self.key[1:]
+
     @model_validator(mode="before")
     @classmethod
     def _with_traits(cls, given: Any) -> Any:
@@ -159,6 +166,7 @@ Method = create_model(
     __base__=Model,
     __module__=__name__,
     __doc__="How cells were measured: the measuring options that are saved.",
+    device_profile=(str | None, None),  # a digest of the profile
     **cast(
         dict[str, Any],
         {key: (f.type, f.default) for f in fields(MeasureOptions) if (key := DECLARATIONS[f.name].saved_as)},
@@ -172,7 +180,17 @@ class Results(Document):
     complete: bool = True
     """False while a sweep runs, and after it was interrupted."""
     results: list[Result]
+    ratios: list[Ratio] = []
+    compared_to: "Results | None" = None
+    """What --compare-to measured in the other environment."""
     phases: Phase | None = None
+
+    def ratios_by_trace(self) -> dict[tuple[object, ...], list[Ratio]]:
+        """Under `Result.trace_key`."""
+        found: dict[tuple[object, ...], list[Ratio]] = {}
+        for ratio in self.ratios:
+            found.setdefault(ratio.key[2:], []).append(ratio)
+        return found
 
     def __iter__(self) -> Iterator[Result]:  # type: ignore[override]
         return iter(self.results)
@@ -182,7 +200,3 @@ class Results(Document):
 
     def __getitem__(self, index: int) -> Result:
         return self.results[index]
-
-
-def cell_key(resource: str, workload: str, params: Params) -> tuple[object, ...]:
-    return resource, workload, *sorted(params.items())

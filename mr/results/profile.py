@@ -1,5 +1,6 @@
 """A device profile: what a GPU's own allocate and free cost, by size."""
 
+import hashlib
 from typing import Literal, Self
 
 import numpy as np
@@ -44,6 +45,9 @@ class DeviceProfile(Document):
     @property
     def worst_error(self) -> float | None:
         return max((abs(check.error) for check in self.checks), default=None)
+
+    def digest(self) -> str:
+        return hashlib.blake2b(self.model_dump_json(include={"costs", "event_ns"}).encode(), digest_size=8).hexdigest()
 
     def cost_ns(self, signed_sizes: NDArray[np.int64]) -> float:
         """Of these device calls, a free being negative. Linear between measured sizes, and beyond the last."""

@@ -15,7 +15,7 @@ FEWEST_FOR_INTERVAL = 6
 NOISY_SPREAD = 0.10
 """An interval wider than this share of the median hides the differences that people act on."""
 LEAST_DIFFERENCE = 1.2
-"""Cells measured one after the other, and closer than this, trade places from run to run."""
+"""Cells that were not paired, and closer than this, trade places from run to run."""
 BASELINE_TOLERANCE = 0.25
 """Two runs of one loop differ by up to this share, from where their code and data happen to lie."""
 
@@ -72,12 +72,12 @@ def speed_drift(timings: Iterable[Timing | None]) -> float:
 
 def median_interval(values: Sequence[float]) -> tuple[float, float] | None:
     """At least 95% confidence, from order statistics, so with no assumption about the distribution."""
-    from scipy.special import bdtr
-
     count = len(values)
     if count < FEWEST_FOR_INTERVAL:
         return None
-    outside = int(np.searchsorted(bdtr(np.arange(count), count, 0.5), 0.025, side="right")) - 1
+    # The binomial distribution, without SciPy: a worker under --compare-to may not have it.
+    log_terms = np.cumsum(np.log([1, *np.arange(count, 1, -1) / np.arange(1, count)])) - count * np.log(2)
+    outside = int(np.searchsorted(np.cumsum(np.exp(log_terms)), 0.025, side="right")) - 1
     ordered = sorted(values)
     return ordered[outside], ordered[-1 - outside]
 
@@ -99,7 +99,10 @@ def summarise(
         covered = [*interval, median, *(medians if len(medians) < FEWEST_FOR_INTERVAL else [])]
         interval = (min(covered), max(covered))
     low, high = interval or (min(net), max(net))
-    overlaps = bool(baseline_samples) and np.quantile(samples, 0.25) <= np.quantile(baseline_samples, 0.75)
+    if len(samples) == len(baseline_samples):  # each baseline followed its pass, so the drift cancels
+        overlaps = bool(np.quantile(np.subtract(samples, baseline_samples), 0.25) <= 0)
+    else:
+        overlaps = bool(baseline_samples and np.quantile(samples, 0.25) <= np.quantile(baseline_samples, 0.75))
     within_noise = bool(overlaps or median <= BASELINE_TOLERANCE * baseline)
     return Timing(
         driver=driver,

@@ -51,3 +51,7 @@ def power_of_two_histogram(values: NDArray[Any]) -> list[tuple[int, int]]:
 def bucket_starts(length: int, buckets: int) -> NDArray[np.int64]:
     """Where to cut a series so that at most `buckets` points stand for it."""
     return np.unique(np.linspace(0, length, buckets, endpoint=False).astype(np.int64))[:length]
+
+
+def end_live_bytes(trace: Trace) -> int:
+    return int(2 * trace.size.sum(where=trace.operation == ALLOCATE).item() - trace.size.sum().item()) % 2**64

@@ -12,9 +12,10 @@ from .base import Axis
 from .graph import GRAPH
 from .holes import HOLES
 from .loader import LOADER
+from .multi_stream import MULTI_STREAM
 from .random import RANDOM
 
-WORKLOADS = {workload.name: workload for workload in (RANDOM, HOLES, GRAPH, LOADER)}
+WORKLOADS = {workload.name: workload for workload in (RANDOM, HOLES, GRAPH, LOADER, MULTI_STREAM)}
 
 _RMM_USAGE_CAP = 16_000 * MIB
 _DEVICE_PERCENT = 40

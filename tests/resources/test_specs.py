@@ -5,7 +5,7 @@ import pytest
 import mrbench
 from mrbench.devices.simulated.device import SimulatedDevice
 from mrbench.resources.registry import expand_resources, parse_resource
-from mrbench.resources.torch.caching import allocator_settings
+from mrbench.resources.torch.settings import allocator_settings
 from mrbench.units import GIB, MIB
 from tests.support import ROOT, measured, trace_of
 

@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +12,9 @@ from typing import Any, Literal
 from ...errors import Unsupported
 from ..libraries import checked, rmm, runtime
 from ..scope import UpstreamScope
+
+_SHARED_ROOM = 0.75
+"""The rest is for each process's CUDA context, the driver's rounding and later passes."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,9 @@ class Gpu:
     def free_bytes(self) -> int:
         free, _ = checked(runtime().cudaMemGetInfo())
         return int(free)
+
+    def holds_together(self, sizes: Sequence[int | None]) -> bool:
+        return None not in sizes and sum(filter(None, sizes)) <= _SHARED_ROOM * self.capacity_bytes
 
     def with_room(self, size: int) -> "Gpu":
         return self

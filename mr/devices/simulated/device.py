@@ -1,5 +1,6 @@
 """The simulated device, and one resource's use of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -35,6 +36,9 @@ class SimulatedDevice:
 
     def free_bytes(self) -> int:
         return self.capacity_bytes
+
+    def holds_together(self, sizes: Sequence[int | None]) -> bool:
+        return True  # each process has a device of its own
 
     def with_room(self, size: int) -> "SimulatedDevice":
         return replace(self, capacity_bytes=max(size, self.capacity_bytes), capacity_chosen=False)

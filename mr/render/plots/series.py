@@ -7,6 +7,7 @@ from typing import Any
 from ...results.base import Environment
 from ...results.labels import AXES, describe, unusual, varying
 from ...results.model import Result, Results
+from ...results.ratios import Ratio
 from ..caveats import uses_python_build
 from .style import colours, label
 
@@ -25,6 +26,8 @@ class Mark:
     """Its file, when there are several."""
     colour: str
     source_number: int
+    ratios: Sequence[Ratio] = ()
+    """All that its file has for its trace."""
 
     @property
     def series(self) -> str:
@@ -45,8 +48,16 @@ class Mark:
 def marks_of(documents: Mapping[str, Results]) -> list[Mark]:
     palette = colours(result.resource for document in documents.values() for result in document)
     return [
-        Mark(result, document.environment, name if len(documents) > 1 else "", palette[result.resource], number)
+        Mark(
+            result,
+            document.environment,
+            name if len(documents) > 1 else "",
+            palette[result.resource],
+            number,
+            ratios.get(result.trace_key, ()),
+        )
         for number, (name, document) in enumerate(documents.items())
+        for ratios in [document.ratios_by_trace()]
         for result in document
     ]
 
@@ -84,7 +95,7 @@ def time_caption(marks: Sequence[Mark], *first: str, all_shown: bool = False) ->
     own = [mark.result for mark in marks if mark.environment.harness != "google-benchmark"]
     conditions = {
         "Simulated: host-side bookkeeping only, not a GPU's time.": any(m.environment.device.simulated for m in marks),
-        "Pool times are of RMM's Python build.": uses_python_build(own),
+        "Without build=cpp, pool times are of RMM's Python build.": uses_python_build(own),
         "Harnesses differ, so their times are not comparable.": len({m.environment.harness for m in marks}) > 1,
         "Drivers differ.": len({r.time.driver for r in results if r.time}) > 1,
         "A benchmark's time is its slowest rank's.": any(len(r.ranks) > 1 for r in results),

@@ -1,6 +1,7 @@
 """A count-by-size heat map of speed-up over one resource."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,41 +9,44 @@ import numpy as np
 from matplotlib.colors import LogNorm
 
 from ...results.labels import AXES, default_baseline, describe, grouped
-from ...results.timing import Timing, speed_drift
+from ...results.ratios import relative_to
+from ...results.timing import speed_drift
+from ..conclusions import margin_text
 from ..page import times
 from .series import Mark, axes_of, paged, subtitle, time_caption
 from .style import Plot, label, panels
 from .times import AXIS_TITLES
 
-_KEY = "Blue is faster, red is slower; ≈ marks a ratio that the noise leaves open."
+_KEY = "Blue is faster, red is slower; ≈ marks a ratio that the noise leaves open, and ± is a paired 95% interval."
 
 
 @dataclass(frozen=True)
 class _Ratio:
-    ours: Timing
-    base: Timing
+    value: float
     over: str
-    drift: float
-
-    @property
-    def value(self) -> float:
-        return self.base.ns_per_op / self.ours.ns_per_op
+    clear: bool
+    margin: str = ""
 
     def __str__(self) -> str:
-        faster, slower = sorted((self.ours, self.base), key=lambda time: time.ns_per_op)
-        return "≈" * (not faster.clearly_faster_than(slower, self.drift)) + times(self.value)
+        return "≈" * (not self.clear) + times(self.value) + f"\n±{self.margin}" * bool(self.margin)
 
 
 def _ratios(marks: list[Mark], baseline: str | None) -> dict[int, _Ratio]:
     """By the mark's id. They stay within one file: two files may differ in device or harness."""
     ratios = {}
     for members in grouped((m for m in marks if m.result.rankable_ns), lambda mark: mark.source).values():
-        over = baseline or default_baseline([mark.result for mark in members])
-        bases = {mark.result.key[1:]: mark.result.time for mark in members if mark.result.resource == over}
+        stored = Counter(
+            ratio.baseline for mark in members for ratio in mark.ratios if ratio.baseline != ratio.resource
+        )
+        over = baseline or max(stored, key=stored.__getitem__, default=default_baseline([m.result for m in members]))
+        bases = {mark.result.trace_key: mark.result.time for mark in members if mark.result.resource == over}
         drift = speed_drift(mark.result.time for mark in members)
-        for mark in members:
-            if mark.result.resource != over and mark.result.time and (base := bases.get(mark.result.key[1:])):
-                ratios[id(mark)] = _Ratio(mark.result.time, base, over, drift)
+        for mark in (mark for mark in members if mark.result.resource != over):
+            if paired := relative_to(over, mark.ratios).get(mark.result.resource):
+                ratios[id(mark)] = _Ratio(math.exp(-paired.value), over, paired.clear, margin_text(paired))
+            elif (ours := mark.result.time) and (base := bases.get(mark.result.trace_key)):
+                clear = ours.clearly_faster_than(base, drift) or base.clearly_faster_than(ours, drift)
+                ratios[id(mark)] = _Ratio(base.ns_per_op / ours.ns_per_op, over, clear)
     return ratios
 
 

@@ -1,0 +1,66 @@
+"""`python -m bench.pairing`: whether paired intervals are honest, and whether they catch a real 5% slowdown.
+
+Each trial is one run of `--compare-to` at the default budget. The slowdown is real work: one side replays 21 laps
+of a short trace where the other replays 20, and the gate is not told of that.
+"""
+
+import argparse
+import sys
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+import mrbench
+from bench.support import report
+from mrbench.devices.simulated.device import SimulatedDevice
+from mrbench.measure.cell import Cell, Recorded
+from mrbench.measure.measurement import Job, cell_workers
+from mrbench.measure.other_environment import other_environment
+from mrbench.measure.pairing import measure_in_pairs
+from mrbench.measure.ranks import Ranks
+from mrbench.measure_options import MeasureOptions
+from mrbench.results.model import Results
+from mrbench.trace.model import plain_trace
+
+CELLS = [("pool", 10_000, 64), ("binning", 1000, 1), ("pool:build=cpp", 1000, 64), ("binning", 100_000, 256)]
+RESOURCES = ("pool", "binning")
+GATE_PERCENT = 2
+
+
+def laps(count):
+    """One short trace, several times over. It ends with nothing live, so every lap is the same work."""
+    lap = mrbench.generate(numallocs=250, maxsize=64)
+    numbers = np.concatenate([lap.allocation + index * lap.allocations for index in range(count)])
+    return plain_trace(np.tile(lap.operation, count), numbers, np.tile(lap.size, count))
+
+
+def gate_fails(resource, new_laps):
+    device = SimulatedDevice()
+    new, old = (Job(Cell(resource, Recorded.of(laps(count))), device, MeasureOptions()) for count in (new_laps, 20))
+    with other_environment(sys.executable, device) as (python, environment), closing(cell_workers(60)) as workers:
+        outcomes, ratios = measure_in_pairs(workers, [new, replace(old, interpreter=python)], None, Ranks().core())
+    ours, theirs = (Results(environment=environment, results=[result]) for result, _ in outcomes)
+    both = ours.model_copy(update={"ratios": ratios, "compared_to": theirs})
+    return not mrbench.compare(both, fail_time=GATE_PERCENT).passed, ratios[0].ratio
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=20)
+    trials = parser.parse_args().trials
+    for resource, count, size in CELLS:
+        options = {"numallocs": count, "maxsize": size, "device": "sim", "compare_to": sys.executable}
+        ratios = [mrbench.run(resource, **options).ratios[0] for _ in range(trials)]
+        missed = sum(not each.interval[0] <= 1 <= each.interval[1] for each in ratios)
+        values, margin = [each.ratio for each in ratios], np.median([each.log.margin for each in ratios])
+        detail = f"ratios {min(values):.3f} to {max(values):.3f}, median interval ±{margin:.1%}"
+        report(f"{resource} at ({count}, {size}) with itself: intervals without 1", missed, trials / 10, detail)
+    for new_laps, what, at_most in ((20, "false alarms", trials / 20), (21, "missed 5% slowdowns", trials / 10)):
+        failed, ratios = zip(*(gate_fails(RESOURCES[trial % 2], new_laps) for trial in range(trials)), strict=True)
+        count = sum(failed) if new_laps == 20 else trials - sum(failed)
+        report(f"{what} in {trials}", count, at_most, f"ratios {min(ratios):.3f} to {max(ratios):.3f}")
+
+
+if __name__ == "__main__":
+    main()

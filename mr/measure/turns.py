@@ -1,0 +1,69 @@
+"""The worker's side of paired timing: it runs one slice of a pass each time the parent gives it a turn."""
+
+import os
+import time
+from typing import NamedTuple
+
+from .passes import TimedPasses
+from .worker import Ask
+
+_PROBE_SHARE = 0.2
+"""A first pass is often slower than later ones. If it took less of the budget than this, another gives the pace."""
+_LEAST_NET_SHARE = 0.05
+"""For a slice whose baseline was interrupted, and so took longer than the slice itself."""
+
+
+class Offer(NamedTuple):
+    """From a resource that is ready to be timed."""
+
+    pass_ns: int
+    pass_s: float
+    """With its set-up, its clearing and its baseline."""
+    events: int
+    reserved_bytes: int | None
+
+
+class Turn(NamedTuple):
+    stretch: int
+    stretches: int
+    warm_caches: bool
+    """An untimed pass goes first. Beside a very short pass, refilling the CPU's caches would count."""
+
+
+class Pin(NamedTuple):
+    core: int
+
+
+RELEASE, FINISH = "release", "finish"
+
+
+def take_turns(ask: Ask, reserved_bytes: int | None, passes: TimedPasses, budget_s: float) -> None:
+    trace, device, cores = passes.plan.trace, passes.plan.device, os.sched_getaffinity(0)
+    events, pass_ns, pass_s = len(trace) - trace.timed_from, passes.first.cold_ns, passes.first.cold_s
+    if pass_s < _PROBE_SHARE * budget_s:
+        started = time.perf_counter()
+        pass_ns = passes.untimed_pass()
+        passes.warm.baseline.whole_pass()
+        pass_s = time.perf_counter() - started
+    if passes.plan.busy or not device.holds_together([None, None]):
+        passes.release()
+    request = ask(Offer(max(pass_ns, 1), pass_s, events, reserved_bytes))
+    while request != FINISH:
+        elapsed = None
+        if isinstance(request, Pin):
+            os.sched_setaffinity(0, {request.core})
+        elif isinstance(request, Turn):
+            if request.warm_caches:
+                passes.untimed_pass()
+            if request.stretch == 0:
+                passes.prepare()
+            end = trace.timed_from + events * (request.stretch + 1) // request.stretches
+            gross = passes.run(end)
+            elapsed = max(gross - passes.run_baseline(end), _LEAST_NET_SHARE * gross)
+            if request.stretch + 1 == request.stretches:
+                passes.finish()
+        else:
+            passes.top_up_baselines()
+            passes.release()
+        request = ask(elapsed)
+    os.sched_setaffinity(0, cores)
