@@ -1,10 +1,17 @@
 """The errors that mrbench raises on purpose. The command line prints each as one line."""
 
+_KEPT = 700
+
 
 class MrbenchError(Exception):
     """Base of both errors."""
 
     exit_code = 1
+
+    def __str__(self) -> str:
+        """Messages quote the user's input, which may be of any length."""
+        text = super().__str__()
+        return text if len(text) <= 2 * _KEPT else f"{text[:_KEPT]} ... {text[-_KEPT:]}"
 
 
 class InputError(MrbenchError):

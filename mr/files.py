@@ -1,9 +1,15 @@
 """Reading and writing users' files: clear errors, and no half-written output."""
 
+import bz2
+import gc
+import gzip
+import io
 import json
+import lzma
 import os
 import secrets
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,16 +19,24 @@ from .units import GIB, format_bytes
 
 PathLike = str | os.PathLike[str]
 MAX_JSON_BYTES = GIB
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+DAMAGED_PACKING = (zlib.error, gzip.BadGzipFile, lzma.LZMAError)
 
 
 @contextmanager
 def explained(action: str, path: PathLike) -> Iterator[None]:
+    if not os.fspath(path):
+        raise InputError(f"cannot {action} an empty path; is a shell variable unset?")
     try:
         yield
     except BrokenPipeError:
         raise
     except OSError as error:
         raise InputError(f"cannot {action} {path}: {error.strerror or error}") from None
+    except RuntimeError as error:  # how pathlib reports a loop of links
+        if "Symlink loop" not in str(error):
+            raise
+        raise InputError(f"cannot {action} {path}: its links form a loop") from None
 
 
 def is_stream(path: Path) -> bool:
@@ -59,7 +73,12 @@ def write_text(path: PathLike, text: str) -> None:
         file.write(text.encode(errors="replace"))
 
 
-def check_writable(path: PathLike | None, *, inputs: tuple[PathLike, ...] = ()) -> None:
+def _same_file(one: Path, other: Path) -> bool:
+    """Through symbolic and hard links."""
+    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
+
+
+def check_writable(path: PathLike | None, *, inputs: Iterable[PathLike] = ()) -> None:
     """Fail now, not after minutes of measuring, and never write over one of the inputs."""
     if path is None:
         return
@@ -67,7 +86,7 @@ def check_writable(path: PathLike | None, *, inputs: tuple[PathLike, ...] = ()) 
         target = Path(path)
         if target.is_dir():
             raise InputError(f"cannot write {path}: it is a folder")
-        if any(target.resolve() == Path(source).resolve() for source in inputs):
+        if not is_stream(target) and any(_same_file(target, Path(source)) for source in inputs):
             raise InputError(f"cannot write {path}: it is also an input")
         if not is_stream(target):
             probe = _scratch_beside(target.resolve())
@@ -84,12 +103,39 @@ def make_folder(path: PathLike | None) -> None:
             probe.unlink()
 
 
+def name_of(path: PathLike) -> str:
+    """A file's name as text that can be saved: bytes that are not UTF-8 are spelled out."""
+    return readable(Path(path).name)
+
+
+def readable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def unpacked(file: io.BufferedReader) -> Any:
+    """The file itself or, if it is gzip, bzip2 or xz, its contents."""
+    return next((unpack(file) for magic, unpack in _UNPACKERS.items() if file.peek(len(magic)).startswith(magic)), file)
+
+
 def read_json(path: PathLike) -> Any:
     with explained("read", path), Path(path).open("rb") as file:
-        too_large = os.fstat(file.fileno()).st_size > MAX_JSON_BYTES
-        if too_large or len(content := file.read(MAX_JSON_BYTES + 1)) > MAX_JSON_BYTES:
-            raise InputError(f"{path} is above the limit of {format_bytes(MAX_JSON_BYTES)} for a JSON file")
+        try:
+            too_large = os.fstat(file.fileno()).st_size > MAX_JSON_BYTES
+            if too_large or len(content := unpacked(file).read(MAX_JSON_BYTES + 1)) > MAX_JSON_BYTES:
+                raise InputError(f"{path} is above the limit of {format_bytes(MAX_JSON_BYTES)} for a JSON file")
+            with collector_paused():
+                return json.loads(content)
+        except (ValueError, RecursionError, EOFError, *DAMAGED_PACKING) as error:
+            raise InputError(f"{path} is damaged or is not JSON: {error}") from None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """While millions of small objects are loaded. Python's collector would go over them again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
     try:
-        return json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged or is not JSON: {error}") from None
+        yield
+    finally:
+        if was_on:
+            gc.enable()

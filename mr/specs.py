@@ -1,6 +1,7 @@
 """The `name:key=value,...` notation that names resources and workloads, and their typed options."""
 
 import difflib
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -93,3 +94,9 @@ def one_of(*choices: str) -> Callable[[str], str]:
 
 def boolean(text: str) -> bool:
     return one_of("true", "false")(text) == "true"
+
+
+def files_named(specs: Iterable[str | None]) -> tuple[str, ...]:
+    """The options' values that are files. They are inputs, which no output may replace."""
+    values = (item.partition("=")[2].strip() for spec in specs for item in (spec or "").split(","))
+    return tuple(path for path in map(os.path.expanduser, values) if os.path.isfile(path))  # noqa: PTH113

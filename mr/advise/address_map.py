@@ -14,6 +14,19 @@ _MOST_BOUNDARIES = 100
 _ROWS, _COLUMNS = 240, 480
 
 
+class PackedSpace:
+    """The ranges that blocks and segments cover, laid end to end."""
+
+    def __init__(self, address: NDArray[np.int64], size: NDArray[np.int64], segments: Ranges) -> None:
+        self._spans = union(ranges_of(np.append(address, segments[:, 0]), np.append(size, segments[:, 1])))
+        self._starts = np.cumsum(self._spans[:, 1]) - self._spans[:, 1]
+        self.size = int(self._spans[:, 1].sum())
+
+    def offset_of(self, address: NDArray[np.int64]) -> NDArray[np.int64]:
+        span = np.searchsorted(self._spans[:, 0], address, side="right") - 1
+        return np.asarray(address - self._spans[span, 0] + self._starts[span])
+
+
 def address_map(
     trace: Trace, addresses: NDArray[np.int64], event: int, segments: Ranges, blockers: Sequence[int]
 ) -> AddressMap | None:
@@ -23,21 +36,17 @@ def address_map(
         return None
     born, died = trace.born[shown], np.minimum(trace.died[shown], event)
     address, size = addresses[shown], trace.size[born].astype(np.int64)
-    spans = union(ranges_of(np.append(address, segments[:, 0]), np.append(size, segments[:, 1])))
-    packed = np.cumsum(spans[:, 1]) - spans[:, 1]
-
-    def offset_of(absolute: NDArray[np.int64]) -> NDArray[np.int64]:
-        span = np.searchsorted(spans[:, 0], absolute, side="right") - 1
-        return np.asarray(absolute - spans[span, 0] + packed[span])
-
-    offset, total = offset_of(address), int(spans[:, 1].sum())
+    space = PackedSpace(address, size, segments)
+    offset, total = space.offset_of(address), space.size
+    if trace.origin is not None:  # the order in which older blocks are replayed is not their age
+        born = np.where(born < trace.timed_from, 0, born)
     marked = np.isin(shown, blockers)
     drawn = np.sort(np.lexsort((-size.astype(float) * (died - born), ~marked))[:MOST_BLOCKS])
-    origin = trace.origin
+    origin, made = trace.origin, trace.born[shown]
     return AddressMap(
         events=event,
         span_bytes=total,
-        boundaries=offset_of(segments[:, 0]).tolist() if len(segments) <= _MOST_BOUNDARIES else [],
+        boundaries=space.offset_of(segments[:, 0]).tolist() if len(segments) <= _MOST_BOUNDARIES else [],
         occupancy=_occupancy(born / event, died / event, offset / total, (offset + size) / total),
         blocks=[
             MapBlock(
@@ -46,7 +55,7 @@ def address_map(
                 born=born[i],
                 died=died[i],
                 allocation=shown[i],
-                where=", ".join(filter(None, (origin.place_of(born[i]), trace.site_of(born[i])))) if origin else "",
+                where=", ".join(filter(None, (origin.place_of(made[i]), trace.site_of(made[i])))) if origin else "",
                 blocks_request=bool(marked[i]),
             )
             for i in drawn.tolist()

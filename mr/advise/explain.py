@@ -1,6 +1,7 @@
 """`explain`: find the request in question, diagnose it, reproduce it, and replay the remedies."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from ..errors import InputError, Unsupported
 from ..measure.demand import demand_of
@@ -8,14 +9,17 @@ from ..measure.environment import describe_environment
 from ..measure.single_pass import Outcome
 from ..resources.kind import ResourceSpec
 from ..results.advice import Explanation, Remedy
+from ..results.exploration import Explorer
 from ..results.findings import (
     Amount,
     CannotBuild,
+    Exceeds,
     Finding,
     PoolGrowth,
     RecordedFailures,
     Remark,
     Reproduction,
+    Waste,
     verdict_of,
 )
 from ..trace.edits import before_event, ending_with_request, with_requests
@@ -23,7 +27,10 @@ from ..trace.model import ALLOCATE, Trace
 from ..trace.origin import FailedRequest
 from .address_map import address_map
 from .diagnosis import MOST_BLOCKERS, Diagnosis, Limits, pending_frees, waste
+from .exploration import explore
+from .heap import Heap, Ranges
 from .history import HeapHistory
+from .holders import Sites
 from .named_trace import NamedTrace
 from .own_allocator import own_allocator
 from .remedies import replayed_remedies, shortfall
@@ -69,6 +76,8 @@ class Explainer:
         self._findings: list[Finding] = []
 
     def explain(self) -> Explanation:
+        if self._trace.origin and self._trace.origin.no_history and not self._failure:
+            return self._state()
         if self._from_recording:
             return self._document(self._in_recording(), self._reproduce_recording())
         whole = self._replays.run(self._spec, self._job(), placement=True)
@@ -77,6 +86,18 @@ class Explainer:
         if whole.streams_folded:
             self._findings.append(Remark(code="streams_folded"))
         return self._document(*self._in_replay(whole))
+
+    def _state(self) -> Explanation:
+        history, end = self._recorded_history(), len(self._trace)
+        heap = history.before(end)
+        findings: list[Finding] = [
+            Waste(code="waste_in_snapshot", event=end, live_bytes=heap.live_bytes, reserved_bytes=heap.reserved_bytes),
+            *pending_frees(history, end),
+            Remark(code="no_history"),
+        ]
+        return self._outline(False, 0, findings).model_copy(
+            update=_heap_figures(history, heap, end, "snapshot", heap.segments, [])
+        )
 
     def _recorded_failure(self) -> FailedRequest | None:
         """The one that `--event` names, or else the one that ended the job, or else the first."""
@@ -194,6 +215,12 @@ class Explainer:
             moment.findings = self._without_failure(self._replayed_history(spec, job, whole), request)
             return moment, reproductions
         moment.findings = moment.diagnosis.causes()
+        if verdict_of(moment.findings[0]) != "does_not_fit" and job.peak_live_bytes > (
+            capacity := limits.capacity or 0
+        ):
+            moment.findings.insert(
+                0, Exceeds(code="peak_exceeds_device", needed_bytes=job.peak_live_bytes, available_bytes=capacity)
+            )
         for guess in sorted(moment.diagnosis.suspects(moment.findings), key=len):
             if (
                 0 < len(guess) <= MOST_BLOCKERS
@@ -275,7 +302,6 @@ class Explainer:
         reproduced = any(each.code == "reproduced" for each in reproductions) if reproductions else None
         grew = any(isinstance(each, PoolGrowth) for each in moment.findings)
         remedies, remedy = self._remedies(moment.failed, reproduced, grew)
-        only_bins = history.rules.bin_bytes and history.bin_blocks is None
         # With no failure, a pool's unused tail would leave the picture nearly empty.
         shown = heap.segments if moment.failed or self._from_recording else heap.segments[:0]
         figures = {
@@ -283,18 +309,33 @@ class Explainer:
             "event": request.event,
             "place": request.place or None,
             "site": request.site,
-            "live_bytes": heap.live_bytes,
-            "reserved_bytes": heap.reserved_bytes,
-            "free_bytes": heap.free_bytes + heap.parked_bytes,
-            "largest_free_bytes": None if only_bins else heap.largest_free_bytes,
-            "parked_bytes": None if history.bin_blocks is None else heap.parked_bytes,
-            "rounding_bytes": heap.rounded_bytes + heap.remainder_bytes - heap.live_bytes,
             "blockers": moment.diagnosis.blockers(moment.blockers),
             "remedies": remedies,
             "remedy": remedy,
-            "address_map": address_map(history.trace, history.address, request.event, shown, moment.blockers),
-        }
+        } | _heap_figures(
+            history, heap, request.event, "failure" if moment.failed else "request", shown, moment.blockers
+        )
         return self._outline(moment.failed, request.size, [*moment.findings, *reproductions]).model_copy(update=figures)
+
+
+def _heap_figures(
+    history: HeapHistory, heap: Heap, event: int, name: str, shown: Ranges, blockers: list[int]
+) -> dict[str, object]:
+    trace, only_bins = history.trace, history.rules.bin_bytes and history.bin_blocks is None
+    marks = {name: max(event, 1), "peak": trace.peak_event + 1}
+    return {
+        "live_bytes": heap.live_bytes,
+        "reserved_bytes": heap.reserved_bytes,
+        "free_bytes": heap.free_bytes + heap.parked_bytes,
+        "largest_free_bytes": None if only_bins else heap.largest_free_bytes,
+        "parked_bytes": None if history.bin_blocks is None else heap.parked_bytes,
+        "rounding_bytes": heap.rounded_bytes + heap.remainder_bytes - heap.live_bytes,
+        "holders": Sites(trace).holders(event, history.address != 0),
+        "address_map": address_map(trace, history.address, event, shown, blockers),
+        "explorer": Explorer(partial(explore, trace, marks, history.address, history.segments or ()))
+        if event
+        else None,
+    }
 
 
 def _request_at(trace: Trace, event: int) -> FailedRequest:

@@ -1,13 +1,18 @@
 """`inspect`: what a trace holds."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..results.exploration import Explorer
 from ..results.inspection import Distribution, Inspection, RecordedFailure, Timeline
 from ..trace import statistics
 from ..trace.model import Trace
+from .exploration import explore
+from .holders import Sites, moment_named
+from .leaks import find_leaks
 
 _TIMELINE_POINTS = 2000
 
@@ -20,10 +25,23 @@ def _distribution(values: NDArray[Any]) -> Distribution | None:
     return Distribution(**named, histogram=statistics.power_of_two_histogram(values))
 
 
-def inspect_trace(trace: Trace) -> Inspection:
-    origin = trace.origin
+def inspect_trace(trace: Trace, at: str | int = "peak") -> Inspection:
+    origin, sites = trace.origin, Sites(trace)
+    holders, (iterations, leaks) = sites.holders(moment_named(trace, at)), find_leaks(sites)
+    at = str(at).strip().lower()
+    names = dict.fromkeys([at, "peak", "end", *(["failure"] if origin and origin.failures else [])])
+    marks = {f"event {name}" if name.isdigit() else name: max(moment_named(trace, name), 1) for name in names}
+    address = origin.address[trace.born] if origin and origin.address is not None else None
     lifetimes = statistics.lifetimes(trace)
     reserved = statistics.recorded_reserved_bytes(trace)
+    # With no events, the segments that stand at the end are all there is.
+    held = (
+        None
+        if reserved is None
+        else int(reserved.max())
+        if len(trace)
+        else sum(each.size for each in (origin.segments if origin else ()))
+    )
     starts = statistics.bucket_starts(len(trace), _TIMELINE_POINTS)
     times = origin.time_ns if origin and origin.duration_ns else None
     return Inspection(
@@ -39,13 +57,23 @@ def inspect_trace(trace: Trace) -> Inspection:
         frees=len(trace) - trace.allocations,
         peak_live_bytes=trace.peak_live_bytes,
         peak_event=trace.peak_event,
-        peak_reserved_bytes=None if reserved is None else int(reserved.max(initial=0)),
+        peak_reserved_bytes=held,
         streams=trace.streams,
         threads=trace.threads,
         duration_ns=origin.duration_ns if origin else None,
         size_bytes=_distribution(trace.size[trace.born]),
         lifetime_events=_distribution(lifetimes),
         warnings=list(trace.warnings),
+        has_history=not (origin and origin.no_history),
+        end_live_bytes=statistics.end_live_bytes(trace),
+        at=at,
+        live_bytes=sum(each.bytes for each in holders),
+        holders=holders,
+        iterations=iterations,
+        leaks=leaks,
+        explorer=Explorer(partial(explore, trace, marks, address, origin.segments if origin else ()))
+        if len(trace)
+        else None,
         timeline=Timeline(
             events=starts.tolist(),
             seconds=None if times is None else (times[starts] / 1e9).tolist(),

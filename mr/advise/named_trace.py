@@ -1,5 +1,6 @@
 """A trace that advice is about, with the name and the command by which the user knows it."""
 
+import os
 import shlex
 from dataclasses import dataclass
 
@@ -7,6 +8,15 @@ from ..resources.kind import Kind
 from ..trace.model import Trace
 from ..trace.origin import FailedRequest
 from ..units import MAX_BYTES
+
+
+def _quoted(word: str) -> str:
+    """For a POSIX shell. A name that cannot be printed is spelled by its bytes."""
+    return (
+        shlex.quote(word)
+        if word.isprintable()
+        else "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"
+    )
 
 
 @dataclass(frozen=True)
@@ -17,7 +27,7 @@ class NamedTrace:
     """Those with which mrbench measures it, if it came from a file or a workload."""
 
     def command(self, *options: str) -> str | None:
-        return shlex.join(["mrbench", *self.arguments, *options]) if self.arguments else None
+        return " ".join(map(_quoted, ["mrbench", *self.arguments, *options])) if self.arguments else None
 
     @property
     def library(self) -> str | None:

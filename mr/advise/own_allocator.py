@@ -64,7 +64,7 @@ def own_allocator(named: NamedTrace, asked: Sequence[ResourceSpec], replays: Rep
     found = []
     for spec in {spec.text: spec for spec in specs}.values():
         own = OwnAllocator(spec, spec.kind.from_empty(spec, demand_of(trace)))
-        if named.library is None or not len(trace):
+        if named.library is None or len(trace) == trace.timed_from:
             return own
         # The recording's device was large enough, whatever device the question is about.
         reserved = recorded_reserved_bytes(trace)

@@ -49,7 +49,9 @@ class _Inputs(NamedTuple):
 
 
 @contextmanager
-def _inputs(sources: Sequence[TraceLike | None], options: AdviceOptions) -> Iterator[_Inputs]:
+def _inputs(
+    sources: Sequence[TraceLike | None], options: AdviceOptions, state_will_do: bool = False
+) -> Iterator[_Inputs]:
     for key in options.keys() - AdviceOptions.__annotations__.keys():
         raise unknown_name("keyword", key, AdviceOptions.__annotations__)
     budget, capacity = options.get("budget"), options.get("capacity")
@@ -60,7 +62,10 @@ def _inputs(sources: Sequence[TraceLike | None], options: AdviceOptions) -> Iter
         simulated = open_simulated(chosen.capacity_bytes if capacity is None else capacity)
         simulated = replace(simulated, capacity_chosen=capacity is not None)
         choice = WorkloadChoice(*(options.get(each.name) for each in fields(WorkloadChoice)))  # type: ignore[arg-type]
-        traces = [named_trace(each, options.get("trace_device"), choice, simulated.capacity_bytes) for each in sources]
+        traces = [
+            named_trace(each, options.get("trace_device"), choice, simulated.capacity_bytes, state_will_do)
+            for each in sources
+        ]
         replays = Replays(passes, simulated, budget_s, options.get("progress") or (lambda step: None))
         yield _Inputs(traces, replays, chosen if chosen.has_driver else None)
 
@@ -95,7 +100,8 @@ def explain(
 ) -> Explanation:
     """Why a request failed, in the recording or in a replay on a resource, and which changes help."""
     spec = None if resource is None else parse_resource(resource)
-    with _inputs([trace], options) as given:
+    # Anything but the recorded state is a question for a replay.
+    with _inputs([trace], options, state_will_do=(resource, event, options.get("capacity")) == (None,) * 3) as given:
         try:
             return worded(Explainer(given.traces[0], spec, event, given.replays).explain())
         except Unsupported as reason:

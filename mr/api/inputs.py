@@ -2,12 +2,11 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from ..advise.named_trace import NamedTrace
 from ..checks import listed
 from ..errors import InputError
-from ..files import PathLike
+from ..files import PathLike, readable
 from ..results.labels import cell_label
 from ..trace.model import Trace
 from ..workloads.registry import WorkloadSpec, sweep_specs
@@ -16,10 +15,17 @@ Size = int | str
 TraceLike = Trace | PathLike
 
 
-def as_trace(source: TraceLike, trace_device: int | None) -> Trace:
-    from ..trace.formats import read_trace  # pyarrow is slow to import, and workloads do not need it
+def as_trace(source: TraceLike, trace_device: int | None, *, state_will_do: bool = False) -> Trace:
+    if isinstance(source, Trace):
+        return source
+    from ..trace.formats import (  # pyarrow is slow to import, and workloads do not need it
+        read_trace_or_state,
+        with_history,
+    )
+    from ..trace.source import Source
 
-    return source if isinstance(source, Trace) else read_trace(source, trace_device)
+    trace = read_trace_or_state(Source(source), trace_device)
+    return trace if state_will_do else with_history(trace)
 
 
 @dataclass(frozen=True)
@@ -46,16 +52,18 @@ class WorkloadChoice:
 
 
 def named_trace(
-    source: TraceLike | None, trace_device: int | None, choice: WorkloadChoice, capacity: int
+    source: TraceLike | None, trace_device: int | None, choice: WorkloadChoice, capacity: int, state_will_do: bool
 ) -> NamedTrace:
     if (source is not None) == choice.given:
         raise InputError("give either a trace file or a workload (-w, -n, -m), and not both")
     if source is None:
         chosen = choice.spec(capacity)
-        return NamedTrace(chosen.trace(), cell_label(chosen.workload, chosen.params), ("run", "-w", chosen.spec))
-    trace = as_trace(source, trace_device)
+        return NamedTrace(
+            chosen.trace(), readable(cell_label(chosen.workload, chosen.params)), ("run", "-w", chosen.spec)
+        )
+    trace = as_trace(source, trace_device, state_will_do=state_will_do)
     if isinstance(source, Trace):
         return NamedTrace(trace, trace.name, None)
     path = os.fspath(source)
     device = () if trace_device is None else ("--trace-device", str(trace_device))
-    return NamedTrace(trace, Path(path).name, ("replay", f"./{path}" if path.startswith("-") else path, *device))
+    return NamedTrace(trace, trace.name, ("replay", f"./{path}" if path.startswith("-") else path, *device))

@@ -1,20 +1,22 @@
 """`run`, `replay` and `calibrate`."""
 
+import glob
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from ..checks import checked_seconds, listed
 from ..devices.base import Device
 from ..devices.detect import open_device
 from ..errors import InputError
+from ..files import name_of
 from ..measure import calibrate as calibration
 from ..measure.cell import Recorded
 from ..measure.ranks import Ranks
 from ..measure.sweep import Progress
 from ..results.model import Results
 from ..results.profile import DeviceProfile
+from ..specs import files_named
 from ..trace.model import Trace
 from ..workloads.registry import WorkloadSpec, sweep_specs
 from .inputs import Size, TraceLike, as_trace
@@ -44,7 +46,7 @@ def plan_run(
             for each in sweep_specs(spec, device.capacity_bytes, *choices, sweep=sweep)
         ]
 
-    return Plan.of(listed(resources), workloads, options)
+    return Plan.of(listed(resources), workloads, options, inputs=files_named(listed(workload)))
 
 
 def run(
@@ -80,9 +82,10 @@ def plan_replay(
         raise InputError(f"{RANK} in a file's name needs --mpi, under which each rank replays its own file")
 
     def recorded(device: Device, ranks: Ranks) -> list[Recorded]:
-        return [Recorded.of(as_trace(path.replace(RANK, str(ranks.rank)), trace_device), Path(path).name)]
+        return [Recorded.of(as_trace(path.replace(RANK, str(ranks.rank)), trace_device), name_of(path))]
 
-    return Plan.of(listed(resources), recorded, options, inputs=(path, path.replace(RANK, "0")))
+    of_all_ranks = glob.glob(glob.escape(path).replace(RANK, "*"))  # noqa: PTH207
+    return Plan.of(listed(resources), recorded, options, inputs=(path, *of_all_ranks))
 
 
 def replay(

@@ -23,6 +23,7 @@ from ..resources.registry import DEFAULT_RESOURCE, expand_resources, parse_resou
 from ..results.google_benchmark import benchmark_name
 from ..results.loading import load_profile, load_results
 from ..results.model import Method, Results
+from ..specs import files_named
 from ..trace.model import check_length
 from ..workloads.registry import WorkloadSpec
 
@@ -55,6 +56,11 @@ class Plan:
     @property
     def specs(self) -> list[str]:
         return expand_resources(self.resources or ([DEFAULT_RESOURCE] if self.options.profile else []))
+
+    @property
+    def all_inputs(self) -> tuple[PathLike, ...]:
+        options = self.options
+        return *self.inputs, *files_named(self.resources), *filter(None, (options.device_profile, options.compare_to))
 
     def carry_out(self) -> Results:
         ranks = MpiRanks() if self.options.mpi or self.options.mpi_split else Ranks()
@@ -91,7 +97,7 @@ class Plan:
     def _sweep(self, ranks: Ranks, cleanup: ExitStack) -> Sweep:
         options, output = self.options, self.options.output
         if ranks.rank == 0:
-            check_writable(output, inputs=self.inputs)
+            check_writable(output, inputs=self.all_inputs)
         device = self.device(ranks)
         if (options.touch or options.busy) and not device.has_driver:
             raise InputError("--touch and --busy need a GPU: the simulated device has no memory and runs no kernels")

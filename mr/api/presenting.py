@@ -5,52 +5,67 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import InputError
-from ..files import PathLike, check_writable, write_text
+from ..files import PathLike, check_writable, is_stream, name_of, write_text
 from ..render.exports import EXPORTS
-from ..results.advice import Explanation, Fit, Tuning
-from ..results.comparison import Comparison, compare_results
-from ..results.inspection import Inspection
-from ..results.loading import load_results
+from ..results.comparison import Comparison, check_gates, compare_results
+from ..results.loading import Answer, load_document, load_results
 from ..results.model import Results
+from ..results.trace_comparison import TraceComparison
 from ..specs import unknown_name
+from ..trace.model import Trace
 
 ResultsLike = Results | PathLike
-Advice = Fit | Explanation | Tuning
+Presentable = ResultsLike | Iterable[ResultsLike] | Answer
 
 
 def _loaded(results: ResultsLike) -> Results:
     return results if isinstance(results, Results) else load_results(results)
 
 
-def _named(results: ResultsLike | Iterable[ResultsLike]) -> dict[str, Results]:
-    """Each under its file's name, and numbered if that would not tell them apart."""
-    sources = [results] if isinstance(results, Results | str | os.PathLike) else list(results)
-    names = ["" if isinstance(source, Results) else Path(source).name for source in sources]
+def _trace_in(source: object, device: int | None = None) -> Trace | None:
+    """None for results, and for a file that holds them."""
+    if not isinstance(source, str | os.PathLike) or is_stream(Path(source)):
+        return source if isinstance(source, Trace) else None
+    from ..trace.formats import read_trace_or_state
+    from ..trace.other_files import is_results_file
+    from ..trace.source import Source
+
+    opened = Source(source)
+    return None if is_results_file(opened) else read_trace_or_state(opened, device)
+
+
+def _listed(document: ResultsLike | Iterable[ResultsLike]) -> list[ResultsLike]:
+    return [document] if isinstance(document, Results | str | os.PathLike) else list(document)
+
+
+def _opened(sources: list[ResultsLike]) -> dict[str, Results] | Answer:
+    """Results go under their file's name, and are numbered if that would not tell them apart."""
+    if len(sources) == 1 and not isinstance(only := sources[0], Results):
+        if (trace := _trace_in(only)) is not None:
+            from ..advise.inspect import inspect_trace
+
+            return inspect_trace(trace)
+        return {name_of(only): found} if isinstance(found := load_document(only), Results) else found
+    names = ["" if isinstance(source, Results) else name_of(source) for source in sources]
     if len(set(names)) < len(names):
         names = [f"{number}: {name}".rstrip(": ") for number, name in enumerate(names, 1)]
     return {name: _loaded(source) for name, source in zip(names, sources, strict=True)}
 
 
-def plot(
-    document: ResultsLike | Iterable[ResultsLike] | Advice | Inspection,
-    folder: PathLike,
-    *,
-    baseline: str | None = None,
-) -> list[Path]:
+def plot(document: Presentable, folder: PathLike, *, baseline: str | None = None) -> list[Path]:
     """Writes a document's figures as PNG and SVG. `baseline` is the resource that speed-ups are over."""
     from ..render.plots.gallery import save_plots
 
-    return save_plots(document if isinstance(document, Advice | Inspection) else _named(document), folder, baseline)
+    return save_plots(document if isinstance(document, Answer) else _opened(_listed(document)), folder, baseline)
 
 
-def report(
-    document: ResultsLike | Iterable[ResultsLike] | Advice, output: PathLike, *, baseline: str | None = None
-) -> None:
-    """Writes one self-contained HTML file."""
-    from ..render.report import render_report
+def report(document: Presentable, output: PathLike, *, baseline: str | None = None) -> None:
+    """Writes one self-contained HTML file, of results, a trace file, or what `inspect` or the advice returned."""
+    from ..render.html.report import render_report
 
-    check_writable(output)
-    write_text(output, render_report(document if isinstance(document, Advice) else _named(document), baseline))
+    sources = [] if isinstance(document, Answer) else _listed(document)
+    check_writable(output, inputs=[each for each in sources if not isinstance(each, Results)])
+    write_text(output, render_report(document if isinstance(document, Answer) else _opened(sources), baseline))
 
 
 def export(results: ResultsLike, format: str) -> str:
@@ -61,16 +76,27 @@ def export(results: ResultsLike, format: str) -> str:
 
 
 def compare(
-    old: ResultsLike,
-    new: ResultsLike | None = None,
+    old: ResultsLike | Trace,
+    new: ResultsLike | Trace | None = None,
     *,
     fail_time: float | None = None,
     fail_memory: float | None = None,
-) -> Comparison:
-    """Each cell's change. The gates are in percent, and `passed` says whether they held.
+    trace_device: int | None = None,
+) -> Comparison | TraceComparison:
+    """Each benchmark's change or, for two traces, each site's. The gates are in percent; `passed` says if they held.
 
     Results that were measured with `compare_to` hold both sides, and are given alone.
     """
+    check_gates(fail_time, fail_memory)
+    before, after = (_trace_in(each, trace_device) for each in (old, new))
+    if before is not None and after is not None:
+        from ..advise.trace_comparison import compare_traces
+
+        if fail_time is not None:
+            raise InputError("traces have no allocator's time to gate; use `mrbench replay --compare-to` for that")
+        return compare_traces(before, after, fail_memory)
+    if before is not None or after is not None or isinstance(old, Trace) or isinstance(new, Trace):
+        raise InputError("compare takes two traces or two results files, and only one of these is a trace")
     if new is not None:
         return compare_results(_loaded(old), _loaded(new), fail_time, fail_memory)
     if (both := _loaded(old)).compared_to is None:

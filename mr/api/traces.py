@@ -19,6 +19,6 @@ def generate(
     return WorkloadChoice(workload, numallocs, maxsize, seed, max_usage).spec(DEFAULT_CAPACITY).trace()
 
 
-def inspect(trace: TraceLike, *, trace_device: int | None = None) -> Inspection:
-    """What a trace, or a trace file, holds."""
-    return inspect_trace(as_trace(trace, trace_device))
+def inspect(trace: TraceLike, *, trace_device: int | None = None, at: str | int = "peak") -> Inspection:
+    """What a trace, or a trace file, holds. `at` is the moment for its holders: peak, end, failure or an event."""
+    return inspect_trace(as_trace(trace, trace_device, state_will_do=True), at)

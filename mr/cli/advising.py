@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ..checks import listed
 from ..render.page import Page
+from ..specs import files_named
 from .output import check_outputs, progress_display, show, write_plots
 
 if TYPE_CHECKING:
-    from ..api.presenting import Advice
+    from ..results.advice import Explanation, Fit, Tuning
 
-Answer = TypeVar("Answer", bound="Advice")
+Answer = TypeVar("Answer", bound="Fit | Explanation | Tuning")
 
 
 def ask_and_show(ask: Callable[..., Answer], page_of: Callable[[Answer], Page], options: dict[str, Any]) -> None:
@@ -20,7 +22,8 @@ def ask_and_show(ask: Callable[..., Answer], page_of: Callable[[Answer], Page], 
     file, output, plot, report, as_json, verbose = map(
         options.pop, ("file", "output", "plot", "report", "as_json", "verbose")
     )
-    check_outputs(output, report, plot=plot, inputs=file if isinstance(file, tuple) else (file,))
+    in_specs = files_named([options["workload"], *listed(options["resource"])])
+    check_outputs(output, report, plot=plot, inputs=[*listed(file), *in_specs])
     with progress_display() as progress:
         answer = ask(file, **options, progress=progress)
     if output:

@@ -1,7 +1,9 @@
+from typing import Any
+
 import click
 
 from . import options
-from .output import show
+from .output import echo, show
 
 
 @click.command()
@@ -15,24 +17,29 @@ from .output import show
     default="table",
     help="What to print.",
 )
+@options.trace_device
 @options.as_json
-def compare(
-    old: str, new: str | None, fail_time: float | None, fail_memory: float | None, name: str, as_json: bool
-) -> int:
-    """Show each benchmark's change between two runs, and gate on it.
+@options.verbose
+def compare(old: str, new: str | None, name: str, as_json: bool, verbose: bool, **keywords: Any) -> int:
+    """Show what changed between two runs or two traces, and gate on it.
 
-    Either gate also fails on a benchmark that newly fails. Time needs --repetitions 3 or more on both sides.
+    Either gate also fails on a benchmark that newly fails. Time needs --repetitions 3 or more on both sides, or one
+    file from a run with --compare-to.
 
     \b
       mrbench compare main.json branch.json --fail-memory 2 --fail-time 10
+      mrbench compare main.pickle branch.pickle --fail-memory 2 --format markdown
     """
     from ..api import presenting
     from ..render.comparison_page import comparison_page
     from ..render.markdown import to_markdown
+    from ..render.trace_comparison_page import trace_comparison_page
+    from ..results.comparison import Comparison
 
-    comparison = presenting.compare(old, new, fail_time=fail_time, fail_memory=fail_memory)
+    found = presenting.compare(old, new, **keywords)
+    page = comparison_page(found) if isinstance(found, Comparison) else trace_comparison_page(found)
     if name == "markdown" and not as_json:
-        click.echo(to_markdown(comparison_page(comparison)), nl=False)
+        echo(to_markdown([block for block in page if verbose or not block.detail]))
     else:
-        show(comparison, comparison_page(comparison), as_json or name == "json")
-    return 0 if comparison.passed else 1
+        show(found, page, as_json or name == "json", verbose)
+    return 0 if found.passed else 1

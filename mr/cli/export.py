@@ -4,7 +4,7 @@ import click
 
 from ..files import write_text
 from .options import FILE
-from .output import check_outputs
+from .output import check_outputs, echo
 
 _BY_SUFFIX = {".md": "markdown", ".json": "json"}
 
@@ -34,4 +34,4 @@ def export(results: str, name: str | None, output: str | None) -> None:
     if output:
         write_text(output, text)
     else:
-        click.echo(text, nl=False)
+        echo(text)

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from ..specs import files_named
 from .options import FILE, workload_options
 from .output import check_outputs, warn
 
@@ -18,7 +19,7 @@ def generate(workload: str | None, output: str, **axes: Any) -> None:
     from ..api import traces
     from ..trace.writer import write_trace
 
-    check_outputs(output)
+    check_outputs(output, inputs=files_named([workload]))
     trace = traces.generate(workload or "random", **axes)
     write_trace(trace, output)
     set_up = ["a log cannot mark where timing begins, so a replay of it times the set-up too"] * bool(trace.timed_from)

@@ -6,25 +6,39 @@ from .output import check_outputs, show, write_plots
 
 @click.command()
 @click.argument("file", type=options.FILE)
+@click.option(
+    "--at", default="peak", metavar="peak|end|failure|EVENT", help="The moment for the holders.  [default: peak]"
+)
 @options.trace_device
 @options.output
 @options.plot
+@options.report
 @options.as_json
 @options.verbose
 def inspect(
-    file: str, trace_device: int | None, output: str | None, plot: str | None, as_json: bool, verbose: bool
+    file: str,
+    at: str,
+    trace_device: int | None,
+    output: str | None,
+    plot: str | None,
+    report: str | None,
+    as_json: bool,
+    verbose: bool,
 ) -> None:
-    """Show what a trace holds.
+    """Show what a trace holds, which lines of code hold it, and what leaks.
 
     \b
-      mrbench inspect snapshot.pickle --plot out/
+      mrbench inspect snapshot.pickle --report memory.html
+      mrbench inspect job.csv --at failure
     """
-    from ..api import traces
+    from ..api import presenting, traces
     from ..render.trace_page import inspection_page
 
-    check_outputs(output, plot=plot, inputs=(file,))
-    found = traces.inspect(file, trace_device=trace_device)
+    check_outputs(output, report, plot=plot, inputs=(file,))
+    found = traces.inspect(file, trace_device=trace_device, at=at)
     if output:
         found.save(output)
     show(found, inspection_page(found), as_json, verbose)
     write_plots(found, plot)
+    if report:
+        presenting.report(found, report)

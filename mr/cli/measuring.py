@@ -14,7 +14,7 @@ from ..measure_options import DECLARATIONS
 from ..units import counted
 from . import options as shared
 from .google_flags import GoogleFlags, google_options
-from .output import check_outputs, progress_display, show, warn, write_plots
+from .output import check_outputs, echo, progress_display, show, warn, write_plots
 
 if TYPE_CHECKING:
     from ..api.planning import Plan
@@ -38,7 +38,7 @@ measuring_options = shared.together(
 )
 
 
-def measure_and_show(make_plan: Callable[..., Plan], options: dict[str, Any], source: str | None = None) -> int:
+def measure_and_show(make_plan: Callable[..., Plan], options: dict[str, Any]) -> int:
     from ..measure.ranks import MpiRanks, Ranks
     from ..measure.sweep import Interrupted
     from ..render.caveats import problems
@@ -60,9 +60,9 @@ def measure_and_show(make_plan: Callable[..., Plan], options: dict[str, Any], so
     try:
         if google.list_tests:
             return _list_tests(make_plan(**options), ranks.rank)
-        baseline = make_plan(**options).options.baseline
+        plan = make_plan(**options)
         files = options["output"], google.out
-        ranks.agree(lambda: None if ranks.rank else check_outputs(*files, plot=plot, inputs=(source,)))
+        ranks.agree(lambda: None if ranks.rank else check_outputs(*files, plot=plot, inputs=plan.all_inputs))
         with progress_display(shown=ranks.rank == 0) as progress:
             results, code = make_plan(**options, progress=progress).carry_out(), 0
     except Interrupted as interrupt:
@@ -96,7 +96,7 @@ def measure_and_show(make_plan: Callable[..., Plan], options: dict[str, Any], so
     _deliver(
         results, page + (phases_page(results.phases) if phases and results.phases else []), google, as_json, verbose
     )
-    write_plots(results, plot, baseline)
+    write_plots(results, plot, plan.options.baseline)
     failed = any(
         r.status == "error" or (r.status == "unsupported" and r.resource in named)
         for r in [*results, *(results.compared_to or ())]
@@ -109,7 +109,7 @@ def _list_tests(plan: Plan, rank: int) -> int:
     from ..results.google_benchmark import benchmark_name
 
     for cell in [] if rank else plan.cells(plan.device(Ranks()), Ranks()):
-        click.echo(benchmark_name(cell.resource, cell.workload, cell.params))
+        echo(benchmark_name(cell.resource, cell.workload, cell.params) + "\n")
     return 0
 
 
@@ -118,17 +118,16 @@ def _deliver(results: Results, page: Page, google: GoogleFlags, as_json: bool, v
 
     from ..render.caveats import problems
     from ..render.exports import EXPORTS
-    from ..render.terminal import print_page
+    from ..render.terminal import to_text
 
     if google.out and google.out_format == "console":
-        print_page(page, Console(file=(text := io.StringIO()), width=120))
-        write_text(google.out, text.getvalue())
+        write_text(google.out, to_text(page, Console(file=io.StringIO(), width=120)))
     elif google.out:
         write_text(google.out, EXPORTS[f"google-{google.out_format}"](results))
     if google.format == "console":
         show(results, page, as_json, verbose)
     else:
-        click.echo(EXPORTS[f"google-{google.format}"](results), nl=False)
+        echo(EXPORTS[f"google-{google.format}"](results))
     if as_json or google.format != "console":
         for problem in problems(results.results):
             warn(problem)

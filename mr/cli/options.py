@@ -9,8 +9,17 @@ from click.shell_completion import CompletionItem
 from ..measure_options import DECLARATIONS, MeasureOptions
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-FILE = click.Path(readable=False)
-FOLDER = click.Path(readable=False, file_okay=False)
+
+
+class _Path(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":
+            self.fail("it is an empty path; is a shell variable unset?", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+FILE = _Path(readable=False)
+FOLDER = _Path(readable=False, file_okay=False)
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -92,6 +101,7 @@ def declared(name: str) -> Callable[[Command], Command]:
 
 
 device, capacity, output, baseline = map(declared, ("device", "capacity", "output", "baseline"))
+report = click.option("--report", type=FILE, metavar="FILE.html", help="Write a self-contained report.")
 plot = click.option("--plot", type=FOLDER, metavar="DIR", help="Draw the figures here, as PNG and SVG.")
 
 
@@ -123,7 +133,7 @@ def advice_options(*, files: int = 1) -> Callable[[Command], Command]:
         click.option("--budget", type=float, metavar="SECONDS", help="For the whole search.  [default: 30]"),
         output,
         plot,
-        click.option("--report", type=FILE, metavar="FILE.html", help="Write a self-contained report."),
+        report,
         as_json,
         verbose,
     )

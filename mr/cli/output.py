@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import click
 
-from ..files import check_writable, make_folder
+from ..errors import InputError
+from ..files import PathLike, check_writable, explained, make_folder
 from ..render.page import Page, brief, printable
 
 if TYPE_CHECKING:
-    from ..api.presenting import Advice
     from ..measure.sweep import Progress, Step
     from ..results.base import Document
-    from ..results.inspection import Inspection
+    from ..results.loading import Answer
     from ..results.model import Results
 
 _LINE_EVERY_S = 5
@@ -25,29 +27,36 @@ _LINE_EVERY_S = 5
 
 
 def warn(message: str) -> None:
-    click.echo(printable(message), err=True)
+    with suppress(OSError):  # there is nowhere left to say so
+        click.echo(printable(message), err=True)
+
+
+def echo(text: str) -> None:
+    """All of stdout goes through here. A reader that leaves early, as `head` does, must not change the exit code."""
+    try:
+        with explained("write", "the standard output"):
+            click.echo(text, nl=False, color=True)
+    except (BrokenPipeError, InputError) as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+        if isinstance(error, InputError):
+            raise
 
 
 def show(document: Document, page: Page, as_json: bool, verbose: bool = True) -> None:
-    from ..render.terminal import print_page
+    from ..render.terminal import to_text
 
-    if as_json:
-        click.echo(document.to_json(), nl=False)
-    else:
-        print_page(page if verbose else brief(page))
+    echo(document.to_json() if as_json else to_text(page if verbose else brief(page)))
 
 
-def check_outputs(*files: str | None, plot: str | None = None, inputs: tuple[str | None, ...] = ()) -> None:
+def check_outputs(*files: str | None, plot: str | None = None, inputs: Iterable[PathLike | None] = ()) -> None:
     make_folder(plot)  # first, since the files may go into it
-    taken = [source for source in inputs if source]
+    taken: list[PathLike] = [source for source in inputs if source]
     for file in filter(None, files):
         check_writable(file, inputs=tuple(taken))
         taken.append(file)
 
 
-def write_plots(
-    document: Results | list[str] | Advice | Inspection, folder: str | None, baseline: str | None = None
-) -> None:
+def write_plots(document: Results | list[str] | Answer, folder: str | None, baseline: str | None = None) -> None:
     if folder is not None:
         from ..api.presenting import plot
 

@@ -14,7 +14,7 @@ from .options import FILE, trace_device
 def replay(file: str, **options: Any) -> int:
     """Measure resources on a recorded trace.
 
-    FILE is an RMM log, a PyTorch snapshot or a buffer-lifetime table, gzipped or not.
+    FILE is an RMM log, a PyTorch snapshot or profiler trace, an Nsight Systems export or a lifetime table.
 
     \b
       mrbench replay job.csv -r all
@@ -22,4 +22,4 @@ def replay(file: str, **options: Any) -> int:
     """
     from ..api.measuring import plan_replay
 
-    return measure_and_show(partial(plan_replay, file), options, file)
+    return measure_and_show(partial(plan_replay, file), options)

@@ -9,10 +9,13 @@ from .output import check_outputs, warn
 @click.option("-o", "--output", type=options.FILE, required=True, metavar="FILE.html", help="The file to write.")
 @options.baseline
 def report(results: tuple[str, ...], output: str, baseline: str | None) -> None:
-    """Write results as one self-contained HTML file.
+    """Write one self-contained HTML file.
+
+    It takes results files, or one trace, or one file saved by inspect, fit, explain or tune.
 
     \b
       mrbench report results.json -o report.html
+      mrbench report snapshot.pickle -o memory.html
     """
     from ..api import presenting
 

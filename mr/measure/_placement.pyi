@@ -15,3 +15,6 @@ def sizes_with_same_placement(
     `refused` is the request that failed after the log's last row, or 0. The greatest is None when there is
     no bound. The whole answer is None if any placement was not the best fit, on which the reasoning rests.
     """
+
+def first_outside(blocks: NDArray[np.int64], handed_out: NDArray[np.int64]) -> int | None:
+    """The first row that was handed out and did not lie in blocks held at that event."""

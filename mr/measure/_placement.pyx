@@ -41,6 +41,31 @@ def high_water(const int64_t[:, ::1] blocks, const int64_t[:, ::1] handed_out):
     return peak
 
 
+def first_outside(const int64_t[:, ::1] blocks, const int64_t[:, ::1] handed_out):
+    cdef map[int64_t, int64_t] held  # start: end
+    cdef map[int64_t, int64_t].iterator found
+    cdef int64_t reach
+    cdef Py_ssize_t row, next_block = 0
+    for row in range(handed_out.shape[0]):
+        if handed_out[row, 2] < 0:
+            continue
+        while next_block < blocks.shape[0] and blocks[next_block, 0] <= handed_out[row, 0]:
+            if blocks[next_block, 2] > 0:
+                held[blocks[next_block, 1]] = blocks[next_block, 1] + blocks[next_block, 2]
+            else:
+                held.erase(blocks[next_block, 1])
+            next_block += 1
+        found = held.upper_bound(handed_out[row, 1])
+        if found == held.begin():
+            return row
+        reach = deref(predecrement(found)).second
+        while reach < handed_out[row, 1] + handed_out[row, 2]:  # mapped pages join up
+            if not held.count(reach):
+                return row
+            reach = held[reach]
+    return None
+
+
 def first_overlap(const int64_t[:, ::1] log):
     cdef map[int64_t, Py_ssize_t] live  # address: row
     cdef map[int64_t, Py_ssize_t].iterator found

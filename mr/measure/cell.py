@@ -1,10 +1,10 @@
 """A cell: one resource on one trace with so many threads."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..files import name_of
 from ..results.base import Params, cell_key
 from ..results.labels import cell_label
 from ..results.model import Result, Status
@@ -24,7 +24,7 @@ class Recorded:
 
     @classmethod
     def of(cls, trace: Trace, name: str | None = None) -> "Recorded":
-        if not len(trace):
+        if len(trace) == trace.timed_from:
             raise InputError(f"{trace.name} has only failed requests, and nothing to time; `mrbench explain` reads it")
         return cls(name or trace.name, trace)
 
@@ -51,7 +51,7 @@ class Cell:
     def params(self) -> Params:
         own: Params = dict(self.source.params) if isinstance(self.source, WorkloadSpec) else {"file": self.source.name}
         if "file" in own:
-            own["file"] = Path(str(own["file"])).name
+            own["file"] = name_of(str(own["file"]))
         conditions: Params = {"threads": self.threads, "load": "busy" if self.busy else "idle"}
         if self.recorded_threads and isinstance(self.source, Recorded):
             conditions["recorded_threads"] = self.source.content.threads

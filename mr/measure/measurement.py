@@ -290,6 +290,8 @@ class _Measurement:
             built.scope.raise_fault()
             if self._verifying:
                 verify.check_pointers(replayer, trace)
+                if placement and plan.threads == 1:
+                    verify.check_from_upstream(placement.blocks, placement.requests)
             replayer.clear()
         return elapsed, seconds
 

@@ -14,6 +14,8 @@ from . import _placement
 from .placement import Log, handed_out
 from .replayer import Replayer, ReplayPlan
 
+_PIECES, _PIECE_BYTES = 8, 4096
+
 
 def check_pointers(replayer: Replayer, trace: Trace) -> None:
     """Of the latest pass. Threads share no order of events, so each is checked alone."""
@@ -39,6 +41,22 @@ def check_returned(ledger: Ledger, first_pass: Log) -> None:
         )
 
 
+def check_from_upstream(blocks: Log, requests: Log) -> None:
+    """For an allocator that was given the device's memory, and took some of it or none."""
+    if (row := _placement.first_outside(blocks, requests)) is not None:
+        event, address, size = requests[row].tolist()
+        raise RunError(
+            f"verify: event {event} returned {size} bytes at {address:#x}, which it did not get from its upstream"
+        )
+
+
+def _sampled(size: int) -> list[tuple[int, int]]:
+    """Both edges, where a neighbour overruns, and pieces spread between them."""
+    if size <= _PIECES * _PIECE_BYTES:
+        return [(0, size)]
+    return [((size - _PIECE_BYTES) * piece // (_PIECES - 1), _PIECE_BYTES) for piece in range(_PIECES)]
+
+
 class _Patterned(Resource):
     """Fills each block with a byte of its own, and checks that it is still there at the free."""
 
@@ -62,12 +80,10 @@ class _Patterned(Resource):
 
     def deallocate(self, pointer: int, size: int, stream: int) -> None:
         fill, event = self._fills.pop(pointer)
-        # Compared on the host, a piece at a time: no kernel to compile, and no device memory beside the trace's.
-        piece = np.empty(min(size, 1 << 26), dtype=np.uint8)
-        for offset in range(0, size, len(piece)):
-            length = min(len(piece), size - offset)
+        for offset, length in _sampled(size):  # compared on the host: there is no kernel to compile
+            piece = np.empty(length, dtype=np.uint8)
             self._view(pointer + offset, length).copy_to_host(piece.ctypes.data, length)
-            if piece[:length].min() != fill or piece[:length].max() != fill:
+            if (piece != fill).any():
                 raise RunError(f"verify: the block from event {event} was overwritten while it was live")
         self._inner.deallocate(pointer, size, stream)
 

@@ -39,10 +39,8 @@ def match_sentence(fidelity: Fidelity) -> str:
         else ", peak reserved " + (f"{error:+.1%}" if abs(error) >= 0.0005 else "within 0.05%" if error else "exact")
     )
     verdict = "matches the recording" if fidelity.good else "is a poor match for the recording"
-    return (
-        f"a replay on {fidelity.resource} {verdict}: {fidelity.addresses_matched:,} of {fidelity.addresses:,} "
-        f"addresses{peak}"
-    )
+    addresses = f", {fidelity.addresses_matched:,} of {fidelity.addresses:,} addresses" * bool(fidelity.addresses)
+    return f"a replay on {fidelity.resource} {verdict}:{(addresses + peak)[1:]}"
 
 
 def _marks(results: Sequence[Result]) -> str:

@@ -3,11 +3,12 @@
 from ..results.advice import Blocker, Explanation, Remedy
 from ..units import format_bytes
 from .advice_page import evidence, remaining_notes
+from .holders_page import holder_tables
 from .page import Code, Heading, Number, Page, Row, Text, count, duration, sentence, size, table_of
 from .wording import words
 
 _REPRODUCTION = ("reproduced", "not_reproduced", "fails_earlier")
-_MOST_REMEDIES = 5
+_MOST_REMEDIES = _MOST_HOLDERS = 5
 
 
 def explanation_page(found: Explanation) -> Page:
@@ -19,9 +20,9 @@ def explanation_page(found: Explanation) -> Page:
         page.append(Text(f"A request for {format_bytes(found.request_bytes)} {outcome} at {where}."))
     page += evidence(found, found.what_if) + _sentences(found, _REPRODUCTION)
     how = "as recorded" if found.source == "recording" else f"replayed on the {found.environment.device}"
-    if found.event is not None:
+    if found.reserved_bytes is not None:
         figures: Row = {
-            "Request": size(found.request_bytes),
+            "Request": size(found.request_bytes or None),
             "Live": size(found.live_bytes),
             "Reserved": size(found.reserved_bytes),
             "Rounding": size(found.rounding_bytes or None),
@@ -33,7 +34,7 @@ def explanation_page(found: Explanation) -> Page:
     if found.blockers:
         proof = "replayed" if found.source == "replay" else "judged from the addresses"
         page += [Heading(f"Freeing these first lets it pass ({proof})"), table_of(list(map(_blocker, found.blockers)))]
-    page += _remedies(found)
+    page += _remedies(found) + holder_tables(found.holders, "at that moment", _MOST_HOLDERS)
     return page + remaining_notes(found, shown=(*_REPRODUCTION, "must_free"))
 
 

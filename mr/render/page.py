@@ -57,6 +57,8 @@ class Table:
     spare: frozenset[str] = field(default_factory=frozenset)
     """Columns that a narrow terminal does without."""
     detail: bool = False
+    caption: str = ""
+    """For a page on which the heading above it may be out of sight."""
 
     def is_numeric(self, column: int) -> bool:
         return any(isinstance(row[column], Number) for row in self.rows)

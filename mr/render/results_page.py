@@ -1,6 +1,7 @@
 """The results of `run` and `replay`, as a page."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from string import ascii_lowercase
 
 from ..results.labels import AXES, describe, grouped, unusual, value_text, varying
@@ -57,7 +58,8 @@ def results_page(document: Results, *, short_names: bool = False, asked_for: Col
                 "Resource": names[result.resource],
             }
 
-        page += _tables(group, identify, document.ratios, names)
+        tables = _tables(group, identify, document.ratios, names)
+        page += [replace(each, caption=workload) if isinstance(each, Table) else each for each in tables]
     page += [Text(f"{short} is {full}") for full, short in names.items() if short != full]
     page += [Text(text, "strong") for text in failures if text != answer] + _unsupported(document, asked_for)
     matches = [result.fidelity for result in results if result.fidelity]

@@ -10,8 +10,15 @@ from .page import Code, Heading, Page, Table, printable, text_of
 _STYLES = {"plain": "", "strong": "bold", "note": "dim"}
 
 
-def print_page(page: Page, console: Console | None = None) -> None:
+def to_text(page: Page, console: Console | None = None) -> str:
+    """As wide, and as styled, as stdout takes it."""
     console = console or Console(highlight=False)
+    with console.capture() as captured:
+        _print(page, console)
+    return captured.get()
+
+
+def _print(page: Page, console: Console) -> None:
     after_table = False
     for index, block in enumerate(page):
         if after_table or (index and isinstance(block, Heading | Table) and not isinstance(page[index - 1], Heading)):

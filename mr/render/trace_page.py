@@ -1,7 +1,9 @@
 """What a trace holds, as a page."""
 
+from ..results.holders import UNNAMED_SITES
 from ..results.inspection import Inspection
 from ..units import counted, format_bytes, format_ns
+from .holders_page import holder_tables, site_text
 from .page import Heading, Page, Row, Text, count, notes, size, table_of
 
 _OUTCOMES = {
@@ -9,7 +11,7 @@ _OUTCOMES = {
     "log_ends": "The log ends there: nothing was allocated afterwards.",
     "went_on": "It was not retried, and the program went on.",
 }
-_MOST_FAILURES = 5
+_MOST_FAILURES, _MOST_HOLDERS = 5, 10
 _QUANTILES = {"Least": "min", "Median": "median", "p90": "p90", "p99": "p99", "Most": "max"}
 
 
@@ -27,9 +29,17 @@ def inspection_page(found: Inspection) -> Page:
     if failures:
         hidden = f"{len(failures) - len(shown):,} more are in --json. " if len(shown) < len(failures) else ""
         page.append(Text(f"{hidden}`mrbench explain` says why a request failed."))
-    reserved = f", in {format_bytes(found.peak_reserved_bytes)} reserved" if found.peak_reserved_bytes else ""
-    peak = f"Live memory peaks at {format_bytes(found.peak_live_bytes)} at event {found.peak_event}{reserved}."
-    page.append(Text(peak if found.operations else "Nothing was allocated.", "plain" if failures else "strong"))
+    page.append(Text(_answer(found), "plain" if failures else "strong"))
+    for leak in found.leaks[:1]:
+        others = f" So do {counted(len(found.leaks) - 1, 'other site')}." * (len(found.leaks) > 1)
+        where = "Live memory" if leak.site == UNNAMED_SITES["no_stack"] else f"What {site_text(leak)} holds"
+        page.append(
+            Text(
+                f"{where} rises by {format_bytes(leak.bytes_per_iteration)} per iteration, which may be a "
+                f"leak.{others}",
+                "strong",
+            )
+        )
     device = "" if found.device is None else f", device {found.device}"
     counts = (
         (found.allocations, "allocation"),
@@ -40,7 +50,15 @@ def inspection_page(found: Inspection) -> Page:
     facts = ", ".join(counted(*each) for each in counts) + f", over {format_ns(found.duration_ns or 0)}" * bool(
         found.duration_ns
     )
-    page.append(Heading(f"{found.file} ({found.file_format}{device}): {facts}"))
+    page.append(Heading(f"{found.file} ({found.file_format}{device})" + f": {facts}" * found.has_history))
+    when = (
+        "in the snapshot"
+        if not found.has_history
+        else f"after event {found.at}"
+        if found.at.isdigit()
+        else f"at the {found.at}"
+    )
+    page += (holders := holder_tables(found.holders, when, _MOST_HOLDERS)) + _leaks(found)
     if sizes := found.size_bytes:
         lifetimes = found.lifetime_events
         rows: list[Row] = [
@@ -51,5 +69,45 @@ def inspection_page(found: Inspection) -> Page:
             }
             for title, name in _QUANTILES.items()
         ]
-        page.append(table_of(rows))
-    return page + notes(found.warnings)
+        page.append(table_of(rows, detail=bool(holders)))
+    no_history = (
+        "the snapshot has no history, so it shows one moment and cannot be replayed; `mrbench record` makes one "
+        "that has"
+    )
+    no_stacks = (
+        "the file has no stacks, so it cannot say which code holds the memory; `mrbench record --stacks` keeps them"
+    )
+    return page + notes(
+        [no_history * (not found.has_history), *found.warnings, no_stacks * bool(found.holders and not holders)]
+    )
+
+
+def _answer(found: Inspection) -> str:
+    reserved = f", in {format_bytes(found.peak_reserved_bytes)} reserved" if found.peak_reserved_bytes else ""
+    if not found.has_history:
+        return f"{format_bytes(found.peak_live_bytes)} is live in {counted(found.allocations, 'block')}{reserved}."
+    if not found.operations:
+        return "Nothing was allocated."
+    peak = f"Live memory peaks at {format_bytes(found.peak_live_bytes)} at event {found.peak_event}{reserved}."
+    moment = f"After event {found.at}" if found.at.isdigit() else f"At the {found.at}"
+    return peak + f" {moment}, {format_bytes(found.live_bytes or 0)} is live." * (found.at != "peak")
+
+
+def _leaks(found: Inspection) -> Page:
+    if not (found.leaks and found.iterations):
+        return []
+    rows: list[Row] = [
+        {
+            "Site": site_text(each),
+            "Per iteration": size(each.bytes_per_iteration),
+            "At first": size(each.first_bytes),
+            "At last": size(each.last_bytes),
+        }
+        for each in found.leaks
+    ]
+    title = f"Rising over {found.iterations.count:,} iterations, each taken to start at {found.iterations.marker}"
+    return [
+        Heading(title),
+        table_of(rows[:_MOST_HOLDERS]),
+        *([table_of(rest, detail=True)] if (rest := rows[_MOST_HOLDERS:]) else []),
+    ]

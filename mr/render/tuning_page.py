@@ -84,3 +84,13 @@ def _row(candidate: Candidate, tuning: Tuning) -> Row:
 def candidate_name(candidate: Candidate) -> str:
     status = " (current)" if candidate.current else " (default)" if candidate.default else ""
     return (candidate.label or candidate.spec) + status
+
+
+def candidates_code(tuning: Tuning) -> Page:
+    page: Page = [Heading("The code for each candidate")]
+    for number, each in enumerate(tuning.candidates, 1):
+        page += [
+            Text(f"{number}. {candidate_name(each)}, {format_needed(each.memory_bytes)}"),
+            Code(each.code or f"-r {each.spec}"),
+        ]
+    return page

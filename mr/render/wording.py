@@ -34,6 +34,7 @@ IN_SUMMARY = {
     "no_failure",
     "waste_at_peak",
     "waste_at_end",
+    "waste_in_snapshot",
     "pool_growth",
     "pending_frees",
 }
@@ -45,6 +46,8 @@ _OUTCOMES = {
 }
 _REMARKS = {
     "no_failure": "no request failed",
+    "no_history": "the snapshot has no history, so it shows one moment and no change can be replayed. To get one, run "
+    "the program under `mrbench record`, or call torch.cuda.memory._record_memory_history(max_entries=1_000_000) first",
     "log_has_no_segments": "a log cannot tell which resource made it, its limit, or what it held but never handed out. "
     "Reserved and free count only addresses seen in use; give -r to replay it on the resource that the program had",
     "snapshot_has_no_block_sizes": (
@@ -83,8 +86,13 @@ def worded(document: Document) -> Document:
     wanted = IN_SUMMARY | (set() if document.failed else {"not_reproduced"})
     # A pinned segment says more than the free space that it leaves, so it goes first.
     first = "pinned_segment" if codes & {"split_segments", "fragmentation"} else None
+    first = "peak_exceeds_device" if "peak_exceeds_device" in codes else first
     leading = sorted((each for each in document.findings if each.code in wanted), key=lambda each: each.code != first)
-    granted = [] if document.failed or codes & {"no_failure", "not_reproduced"} else ["This request was granted."]
+    granted = (
+        []
+        if document.failed or codes & {"no_failure", "not_reproduced", "no_history"}
+        else ["This request was granted."]
+    )
     summary = " ".join(granted + [sentence(words(each, document.block_name)) for each in leading])
     rest = [words(each) for each in document.findings if each.code not in wanted]
     return document.model_copy(update={"summary": summary, "notes": [*rest, *document.warnings]})
@@ -139,6 +147,8 @@ def words(found: Finding, block: str = "block") -> str:
         case Waste():
             unused = 1 - found.live_bytes / max(found.reserved_bytes, 1)
             figures = f"{size(found.live_bytes)} is live in {size(found.reserved_bytes)} reserved ({unused:.0%} unused)"
+            if found.code == "waste_in_snapshot":
+                return f"in this snapshot, {figures}"
             if found.code == "waste_at_peak":
                 return f"at the peak, {figures}"
             return f"at the end, {figures}, with the live blocks scattered through it"
@@ -198,6 +208,10 @@ def _exceeds(found: Exceeds) -> str:
         ),
         "exceeds_limit": (
             f"a limit: with this request {needed} would be live, above the resource's maximum of {available}"
+        ),
+        "peak_exceeds_device": (
+            f"the data does not fit: {needed} is live at the peak, and the device has {available}. This request "
+            "is only the first to fail"
         ),
         "size_exceeds_device": f"{needed} is more than the device's {available}",
     }[found.code]

@@ -2,11 +2,13 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from .base import Document, Environment, Model
+from .exploration import Explorer
 from .fidelity import Fidelity
 from .findings import Finding, Verdict
+from .holders import Holder
 
 Objective = Literal["time", "memory"]
 
@@ -139,7 +141,7 @@ class Explanation(Advice):
     reproduced: bool | None = None
     failed: bool
     event: int | None = None
-    """Null when the resource could not even be built."""
+    """Null when the resource could not even be built, and for a snapshot with no history."""
     place: str | None = None
     site: str | None = None
     request_bytes: int
@@ -156,7 +158,10 @@ class Explanation(Advice):
     remedies: list[Remedy] = []
     """Each was replayed on `environment`'s device. The best is first."""
     rounding_bytes: int | None = None
+    holders: list[Holder] = []
+    """Of `live_bytes`."""
     address_map: AddressMap | None = Field(default=None, exclude=True, repr=False)
+    explorer: InstanceOf[Explorer] | None = Field(default=None, exclude=True, repr=False)
 
 
 class Candidate(Model):

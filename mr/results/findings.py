@@ -13,7 +13,7 @@ FailureOutcome = Literal["retried", "log_ends", "went_on"]
 class Exceeds(Model):
     """More is needed than the device has, or than the resource's own maximum."""
 
-    code: Literal["exceeds_device", "exceeds_limit", "size_exceeds_device"]
+    code: Literal["exceeds_device", "exceeds_limit", "size_exceeds_device", "peak_exceeds_device"]
     needed_bytes: int
     available_bytes: int
 
@@ -85,7 +85,7 @@ class PendingFrees(Model):
 
 
 class Waste(Model):
-    code: Literal["waste_at_peak", "waste_at_end"]
+    code: Literal["waste_at_peak", "waste_at_end", "waste_in_snapshot"]
     event: int
     live_bytes: int
     reserved_bytes: int
@@ -151,6 +151,7 @@ class FasterButLarger(Model):
 class Remark(Model):
     code: Literal[
         "no_failure",
+        "no_history",
         "log_has_no_segments",
         "snapshot_has_no_block_sizes",
         "passes_from_empty",
@@ -189,6 +190,7 @@ Finding = Annotated[
 VERDICTS: dict[str, Verdict] = {
     "request_alone": "does_not_fit",
     "exceeds_device": "does_not_fit",
+    "peak_exceeds_device": "does_not_fit",
     "exceeds_limit": "limit",
     "device_had_room": "limit",
     "own_limit": "limit",

@@ -2,9 +2,11 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from .base import Document, Model
+from .exploration import Explorer
+from .holders import Holder, Iterations, Leak
 
 
 class RecordedFailure(Model):
@@ -54,4 +56,15 @@ class Inspection(Document):
     size_bytes: Distribution | None
     lifetime_events: Distribution | None
     warnings: list[str]
-    timeline: Timeline = Field(exclude=True, repr=False)
+    has_history: bool = True
+    """False for a snapshot of one moment, whose state then stands for the peak."""
+    end_live_bytes: int | None = None
+    at: str = "peak"
+    """The moment of `holders`: `peak`, `end`, `failure`, or just after the event with this number."""
+    live_bytes: int | None = None
+    """At that moment. The holders add up to it."""
+    holders: list[Holder] = []
+    iterations: Iterations | None = None
+    leaks: list[Leak] = []
+    timeline: Timeline | None = Field(default=None, exclude=True, repr=False)
+    explorer: InstanceOf[Explorer] | None = Field(default=None, exclude=True, repr=False)

@@ -9,9 +9,16 @@ from pydantic import ValidationError
 from ..errors import InputError
 from ..files import PathLike, read_json
 from . import google_benchmark, pytest_json
+from .advice import Explanation, Fit, Tuning
 from .base import FORMAT
+from .inspection import Inspection
 from .model import Results
 from .profile import DeviceProfile
+
+Answer = Fit | Explanation | Tuning | Inspection
+_ANSWERS: dict[str, type[Answer]] = {
+    each.model_fields["kind"].default: each for each in (Fit, Explanation, Tuning, Inspection)
+}
 
 
 @contextmanager
@@ -39,6 +46,16 @@ def _check_format(document: Any, what: str) -> None:
 
 def load_results(path: PathLike) -> Results:
     """Opens mrbench's results, Google Benchmark's JSON, or pytest-benchmark's JSON from mrbench's fixture."""
+    if not isinstance(document := load_document(path), Results):
+        raise InputError(
+            f"{path}: this is a {document.kind} document, not the results of `run` or `replay`; `mrbench "
+            "report` opens it"
+        )
+    return document
+
+
+def load_document(path: PathLike) -> Results | Answer:
+    """The same, or what `inspect`, `fit`, `explain` or `tune` saved."""
     document = read_json(path)
     with _blaming(path):
         if isinstance(document, dict) and "benchmarks" in document:
@@ -48,9 +65,11 @@ def load_results(path: PathLike) -> Results:
                 _check_format(entry, "a result")
             return pytest_json.from_json(document)
         _check_format(document, "a results file")
-        if "kind" in document:
+        if "kind" not in document:
+            return Results.model_validate(document)
+        if (model := _ANSWERS.get(document["kind"])) is None:
             raise InputError(f"this is a {document['kind']} document, not the results of `run` or `replay`")
-        return Results.model_validate(document)
+        return model.model_validate(document)
 
 
 def load_profile(path: PathLike) -> DeviceProfile:

@@ -3,5 +3,5 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-def parse_column(kind: str, column: Any, thousands_mark: int) -> tuple[NDArray[np.uint64], NDArray[np.uint8]]:
-    """Values and states (0 good, 1 empty, 2 bad) of an Arrow binary array of "number", "time" or "action"."""
+def parse_column(kind: str, column: Any, delimiter: int) -> tuple[NDArray[np.uint64], NDArray[np.uint8]]:
+    """Values, and for each 0 if it is good, 1 if empty and 2 if bad. A `label` is 1 where it names a total."""

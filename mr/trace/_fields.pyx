@@ -46,7 +46,15 @@ cdef inline Py_ssize_t group_mark(text at, text end, uint8_t mark) noexcept nogi
     return 3 if end - at > 3 and at[0] == 0xE2 and at[1] == 0x80 and at[2] in (0xAF, 0x99) else 0
 
 
-cdef uint8_t parse_number(text at, text end, uint8_t mark, uint64_t* out) noexcept nogil:
+cdef inline bint all_zeros(text at, text end) noexcept nogil:
+    while at < end and at[0] == c'0':
+        at += 1
+    return at == end
+
+
+cdef uint8_t parse_number(text at, text end, uint8_t delimiter, uint64_t* out) noexcept nogil:
+    cdef uint8_t mark = c'.' if delimiter == c';' else c','
+    cdef bint grouped = False
     cdef uint64_t value = 0
     cdef uint8_t seen = 0
     cdef text start = at
@@ -71,18 +79,23 @@ cdef uint8_t parse_number(text at, text end, uint8_t mark, uint64_t* out) noexce
         if at == start:
             return GOOD if spells(at, end, b"(nil)", 5) else BAD
         skip = group_mark(at, end, mark)
-        if (skip and end - at >= skip + 3 and is_digit(at[skip]) and is_digit(at[skip + 1])
-                and is_digit(at[skip + 2]) and (end - at == skip + 3 or not is_digit(at[skip + 3]))):
+        if at[0] == mark and not grouped and at - start <= 3 and end - at == 4 and all_zeros(at + 1, end):
+            if delimiter != c',':
+                return BAD  # 512.000 may be 512 or 512000
+        if (skip and (grouped or at - start <= 3) and end - at >= skip + 3 and is_digit(at[skip])
+                and is_digit(at[skip + 1]) and is_digit(at[skip + 2])
+                and (end - at == skip + 3 or not is_digit(at[skip + 3]))):
             at += skip
-        elif at[0] in (c'.', c',') and end - at in (2, 3) and at[1] == c'0' and end[-1] == c'0':
-            break  # 4096.0 and 4096,00 are whole; 4096.000 could be either, and is refused
+            grouped = True
+        elif at[0] in (c'.', c',') and end - at > 1 and all_zeros(at + 1, end) and (end - at != 4 or at - start > 3):
+            break  # 4096.0, 4096,00 and 4096.000 are whole
         else:
             return BAD
     out[0] = value
     return GOOD
 
 
-cdef uint8_t parse_time(text at, text end, uint8_t mark, uint64_t* out) noexcept nogil:
+cdef uint8_t parse_time(text at, text end, uint8_t delimiter, uint64_t* out) noexcept nogil:
     cdef uint64_t seconds = 0, part = 0, fraction = 0
     cdef int colons = 0, digits = 0
     while at < end:
@@ -104,7 +117,7 @@ cdef uint8_t parse_time(text at, text end, uint8_t mark, uint64_t* out) noexcept
     return GOOD
 
 
-cdef uint8_t parse_action(text at, text end, uint8_t mark, uint64_t* out) noexcept nogil:
+cdef uint8_t parse_action(text at, text end, uint8_t delimiter, uint64_t* out) noexcept nogil:
     if spells(at, end, b"free", 4):
         out[0] = 1
     elif spells(at, end, b"allocate failure", 16):
@@ -114,8 +127,17 @@ cdef uint8_t parse_action(text at, text end, uint8_t mark, uint64_t* out) noexce
     return GOOD
 
 
-def parse_column(str kind, column, uint8_t thousands_mark):
+cdef uint8_t parse_label(text at, text end, uint8_t delimiter, uint64_t* out) noexcept nogil:
+    out[0] = spells(at, end, b"total", 5) or spells(at, end, b"sum", 3) or spells(at, end, b"grand total", 11)
+    return GOOD
+
+
+def parse_column(str kind, column, uint8_t delimiter):
     cdef parser parse = parse_time if kind == "time" else parse_action if kind == "action" else parse_number
+    if kind == "label":
+        parse = parse_label
+    if not len(column):
+        return np.zeros(0, dtype=np.uint64), np.zeros(0, dtype=np.uint8)
     cdef Py_ssize_t row, rows = len(column)
     _, offset_buffer, data_buffer = column.buffers()
     cdef const int32_t[::1] offsets = np.frombuffer(offset_buffer, dtype=np.int32)[column.offset:]
@@ -130,5 +152,5 @@ def parse_column(str kind, column, uint8_t thousands_mark):
                 at += 1
             while at < end and end[-1] <= c' ':
                 end -= 1
-            states[row] = EMPTY if at == end else parse(at, end, thousands_mark, &values[row])
+            states[row] = EMPTY if at == end else parse(at, end, delimiter, &values[row])
     return np.asarray(values), np.asarray(states)

@@ -74,6 +74,7 @@ def _moved_origin(origin: Origin, source: NDArray[np.int64], moved: NDArray[np.i
         origin,
         line=column(origin.line),
         address=column(origin.address),
+        reserved=column(origin.reserved),
         time_ns=None if origin.time_ns is None else np.maximum.accumulate(column(origin.time_ns)),
         failures=tuple(replace(f, event=place(f.event)) for f in origin.failures if place(f.event) <= length),
         segments=tuple(

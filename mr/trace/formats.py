@@ -2,49 +2,48 @@
 
 from typing import Protocol
 
-from ..files import PathLike
-from . import lifetimes, rmm_log, torch_snapshot
+from ..errors import InputError
+from ..files import PathLike, collector_paused
+from . import lifetimes, nsight, rmm_log, torch_profile, torch_snapshot
 from .model import Trace
+from .other_files import known_by_its_start, what_it_is
 from .source import Source
 
 
 class Format(Protocol):
     def recognises(self, source: Source) -> bool: ...
-
     def read(self, source: Source, device: int | None) -> Trace: ...
 
 
-FORMATS: tuple[Format, ...] = (torch_snapshot, rmm_log, lifetimes)
+FORMATS: tuple[Format, ...] = (nsight, torch_snapshot, torch_profile, rmm_log, lifetimes)
 
 
 def read_trace(path: PathLike, device: int | None = None) -> Trace:
-    """Reads an RMM log, a PyTorch snapshot or a buffer-lifetime table, gzipped or not.
+    """Reads an RMM log, a PyTorch snapshot or profiler trace, an Nsight Systems export or a lifetime table.
 
-    `device` picks among a snapshot's devices; by default it is the one with the longest history.
+    `device` picks among a file's devices; by default it is the one with the longest history.
     """
-    source = Source(path)
+    return with_history(read_trace_or_state(Source(path), device))
+
+
+def with_history(trace: Trace) -> Trace:
+    if trace.origin and trace.origin.no_history:
+        raise InputError(
+            f"{trace.name}: {trace.origin.no_history}, so it cannot be replayed: {torch_snapshot.HOW_TO_RECORD}. "
+            "`mrbench inspect` and `mrbench explain` show its state as it is"
+        )
+    return trace
+
+
+def read_trace_or_state(source: Source, device: int | None = None) -> Trace:
+    """A snapshot with no history gives a trace that only allocates the blocks that were live."""
+    if problem := known_by_its_start(source):
+        raise source.error(problem)
     for candidate in FORMATS:
         if candidate.recognises(source):
-            trace = candidate.read(source, device)
+            with collector_paused():
+                trace = candidate.read(source, device)
             if device and trace.origin and trace.origin.device is None and f".dev{device}." not in source.name:
                 raise source.error(f"it holds one device; RMM logs device {device} to a file named *.dev{device}.csv")
             return trace
-    raise source.error(_what_it_is(source))
-
-
-def _what_it_is(source: Source) -> str:
-    text = "\n".join(source.head_lines[:20]).lower()
-    if not text.strip():
-        return "the file is empty"
-    if "event type" in text and "device id" in text:
-        return "this is RMM's 2019 log format (0.12 and older), which is not supported; record with a newer RMM"
-    if "rmm log begin" in text or any(f"][{level}" in text for level in ("info", "error", "trace", "debug")):
-        return "this is RMM's debug log (rmm_log.txt), not an allocation log; `mrbench record` makes one"
-    if source.head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        return "this is a workbook or a zip archive; save the sheet as CSV, or unpack the file"
-    if text.lstrip().startswith("{"):
-        return "this is JSON, not a trace; results files go to `mrbench plot`, `report` and `compare`"
-    return (
-        "not a trace: expected an RMM log (Thread,Time,Action,Pointer,Size,Stream), "
-        "a PyTorch snapshot, or a lifetime table (id,lower,upper,size)"
-    )
+    raise source.error(rmm_log.missing_column(source) or lifetimes.missing_column(source) or what_it_is(source))

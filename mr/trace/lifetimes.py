@@ -6,7 +6,7 @@ from ..units import MAX_BYTES, counted, format_bytes
 from .model import Trace, check_length, plain_trace
 from .origin import Origin
 from .source import Source
-from .table import TableReader, find_layout
+from .table import TableReader, find_layout, find_missing_column
 
 _KINDS = {"lower": "number", "upper": "number", "size": "number"}
 
@@ -19,11 +19,15 @@ def recognises(source: Source) -> bool:
     return find_layout(source, _match) is not None
 
 
+def missing_column(source: Source) -> str | None:
+    return find_missing_column(source, "a lifetime table (id,lower,upper,size)", set(_KINDS))
+
+
 def read(source: Source, device: int | None) -> Trace:
     layout = find_layout(source, _match)
     assert layout is not None
-    rows = TableReader(source, layout, _KINDS).read()
-    if len(rows["line"]) > 2 and all(rows[name][-1] == rows[name][:-1].sum() for name in _KINDS):
+    rows = TableReader(source, layout, _KINDS | {"id": "label"}).read()
+    if "id" in rows and rows["id"][-1:].any() and rows["size"][-1] == rows["size"][:-1].sum():
         source.warnings.append(f"line {rows['line'][-1]} is the total of the rows above it, and was left out")
         rows = {name: column[:-1] for name, column in rows.items()}
     for wrong, problem in (

@@ -69,8 +69,8 @@ class Trace:
         stack = np.asarray(self.stack, dtype=np.int32) if len(self.stack) else np.int32(NO_STACK)
         object.__setattr__(self, "stack", np.broadcast_to(stack, len(self)))  # with none, it takes no memory
         check_length(len(self), self.name)
-        only_failures = not len(self) and self.origin is not None and self.origin.failures
-        if not 0 <= self.timed_from < len(self) and not only_failures:
+        may_be_all_set_up = self.origin is not None and (self.origin.failures or self.origin.no_history)
+        if not 0 <= self.timed_from < len(self) + bool(may_be_all_set_up):
             raise InputError(f"{self.name} has no operations to time")
         try:
             totals = _events.validate(self.operation, self.allocation, self.size, MAX_BYTES)

@@ -85,6 +85,10 @@ class Origin:
     stream_handles: tuple[int, ...] = ()
     """What the file calls each of the trace's streams, where that is worth showing."""
     device: int | None = None
+    reserved: NDArray[np.int64] | None = None
+    """For each event, what the allocator held, where the file has that total but no segments."""
+    no_history: str | None = None
+    """Why the trace is only the state at one moment."""
 
     def place_of(self, event: int) -> str:
         line = int(self.line[event])

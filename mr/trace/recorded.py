@@ -2,8 +2,10 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +20,17 @@ from .table import Columns
 
 FAILURE = 2
 """The action of a row that records a failed request."""
+_ROW_TYPES = {
+    "action": np.uint8,
+    "address": np.uint64,
+    "size": np.uint64,
+    "stream": np.uint16,
+    "thread": np.uint16,
+    "line": np.uint32,
+    "time": np.int64,
+    "stack": np.int32,
+    "reserved": np.int64,
+}
 _RETRY_WINDOW = 8
 """A retry is a request of the same size among the thread's next few: spilling may allocate on the way."""
 
@@ -28,7 +41,7 @@ class Recording:
 
     rows: Columns
     format: str
-    allocator: str
+    allocator: str | None
     line_word: str = "line"
     stacks: tuple[Stack, ...] = ()
     device_free: dict[int, int] = field(default_factory=dict)
@@ -37,6 +50,7 @@ class Recording:
     """Rows for the blocks that were live when the recording ended, whenever they were made."""
     failure_rounding: int = 1
     """The size of a failed request is logged rounded up to this."""
+    no_history: str | None = None
     free_requests: list[tuple[int, int]] = field(default_factory=list)
     """The address and line of each free that had to wait for another stream's work."""
 
@@ -47,7 +61,7 @@ def to_trace(source: Source, recording: Recording) -> Trace:
     failed_rows = {name: column[failed] for name, column in rows.items()}
     _keep_replayable(source, recording)
     older = _older_blocks(source, recording, allocation := _pair(source, recording))
-    if not len(allocation) and not len(failed):
+    if not len(allocation) and not len(failed) and not recording.no_history:
         raise source.error("it holds no allocations")
     if count := len(older["size"]):
         orphans = np.flatnonzero(allocation < 0)
@@ -64,7 +78,7 @@ def to_trace(source: Source, recording: Recording) -> Trace:
     )
     if waiting:
         source.warnings.append(f"{counted(waiting, 'block')} freed, but still waiting for another stream's work")
-    if leaked := len(allocation) - 2 * int(np.count_nonzero(rows["action"])) - waiting:
+    if (leaked := len(allocation) - 2 * int(np.count_nonzero(rows["action"])) - waiting) and not recording.no_history:
         source.warnings.append(f"{counted(leaked, 'block')} never freed")
     failures = _failures(recording, failed_rows)
     if failures:
@@ -79,6 +93,8 @@ def to_trace(source: Source, recording: Recording) -> Trace:
         stacks=recording.stacks,
         failures=failures,
         pending_frees=pending,
+        reserved=rows.get("reserved"),
+        no_history=recording.no_history,
     )
     columns = (rows["action"], allocation.view(np.uint32), rows["size"], rows["stream"], rows["thread"])
     stack = rows.get("stack", np.zeros(0, dtype=np.int32))
@@ -131,7 +147,9 @@ def _older_blocks(source: Source, recording: Recording, allocation: NDArray[np.i
     older = {name: column[order] for name, column in older.items()}
     for name in older.keys() & {"action", "line", "time"}:
         older[name][:] = 0
-    if len(order):
+    if "reserved" in older:
+        older["reserved"][:] = rows["reserved"][0] if len(rows["reserved"]) else 0
+    if len(order) and not recording.no_history:
         source.warnings.append(
             f"{counted(len(order), 'block')} older than the recording "
             f"({format_bytes(older['size'].sum())}) counted as allocated first"
@@ -143,8 +161,8 @@ def _pending_frees(recording: Recording) -> tuple[PendingFree, ...]:
     if not recording.free_requests:
         return ()
     rows = recording.rows
-    births = defaultdict(list)
-    for event in np.flatnonzero(rows["action"] == ALLOCATE).tolist():
+    births, waited = defaultdict(list), np.array([address for address, _ in recording.free_requests], dtype=np.uint64)
+    for event in np.flatnonzero((rows["action"] == ALLOCATE) & np.isin(rows["address"], waited)).tolist():
         births[int(rows["address"][event])].append(event)
     events = np.searchsorted(rows["line"], [line for _, line in recording.free_requests], side="right").tolist()
     return tuple(
@@ -189,3 +207,26 @@ def _failures(recording: Recording, failed: Columns) -> tuple[FailedRequest, ...
             )
         )
     return tuple(failures)
+
+
+def columns_of(rows: Sequence[tuple[int, ...]], *names: str) -> Columns:
+    """Those that every recording needs, and that are not named, are zero."""
+    table = np.array(rows, dtype=[(name, _ROW_TYPES[name]) for name in names])
+    zeros = {name: np.zeros(len(rows), dtype=_ROW_TYPES[name]) for name in ("stream", "thread")}
+    return zeros | {name: np.ascontiguousarray(table[name]) for name in names}
+
+
+def whole(value: Any, most: int = 2**63 - 1) -> int:
+    if type(value) is not int or not 0 <= value <= most:
+        raise ValueError("an address, size or time is not a whole number in range")
+    return value
+
+
+@contextmanager
+def malformed(source: Source, place: Callable[[], str]) -> Iterator[None]:
+    """Turns what a reader raises on a wrong structure into a message."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        problem = f"has no {error}" if isinstance(error, KeyError) else f"is malformed ({str(error)[:100]})"
+        raise source.error(f"{place()} {problem}") from None

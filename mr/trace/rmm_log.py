@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from .model import MAX_STREAMS, Trace
 from .recorded import Recording, to_trace
 from .source import Source
-from .table import Columns, TableReader, find_layout, warn_of_cut
+from .stack_file import add_stacks
+from .table import Columns, TableReader, find_layout, find_missing_column, warn_of_cut
 
 _KINDS = {
     "thread": "number",
@@ -17,13 +18,16 @@ _KINDS = {
     "size": "number",
     "stream": "number",
 }
+_REQUIRED = {"action", "pointer", "size"}
 ACTIONS = ("allocate", "free", "allocate failure")
 _LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
 DAY_NS = 86_400 * 10**9
 
 
 def _match(cells: list[str]) -> tuple[list[str], bool] | None:
-    if {"action", "pointer", "size"} <= set(cells):
+    if set(cells) >= _REQUIRED:
+        return cells, True
+    if len(_REQUIRED & set(cells)) == len(_REQUIRED) - 1:  # the rows below must not pass for a log with no header
         return cells, True
     if len(cells) in (5, 6) and cells[-4] in ACTIONS:
         return list(_KINDS)[-len(cells) :], False
@@ -31,7 +35,11 @@ def _match(cells: list[str]) -> tuple[list[str], bool] | None:
 
 
 def recognises(source: Source) -> bool:
-    return find_layout(source, _match) is not None
+    return (layout := find_layout(source, _match)) is not None and set(layout.names) >= _REQUIRED
+
+
+def missing_column(source: Source) -> str | None:
+    return find_missing_column(source, "an RMM log", _REQUIRED)
 
 
 def read(source: Source, device: int | None) -> Trace:
@@ -48,13 +56,14 @@ def read(source: Source, device: int | None) -> Trace:
         block["address"] = block.pop("pointer")
         return block
 
-    rows = TableReader(source, layout, _KINDS).read(narrow)
-    if _ends_in_a_cut_handle(rows["stream"], streams.values):
+    reader = TableReader(source, layout, _KINDS, is_log=True)
+    rows = reader.read(narrow)
+    if not reader.last_line_ended and _ends_in_a_cut_handle(rows["stream"], streams.values):
         warn_of_cut(source, int(rows["line"][-1]))
         rows = {name: column[:-1] for name, column in rows.items()}
     if "time" in rows and len(rows["time"]):
         rows["time"] = _since_start(rows["time"].view(np.int64))
-    return to_trace(source, Recording(rows, "RMM log", "RMM"))
+    return to_trace(source, Recording(rows, "RMM log", "RMM", stacks=add_stacks(source, rows)))
 
 
 class _Numbering:

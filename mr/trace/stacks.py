@@ -1,9 +1,16 @@
-"""Call stacks, and which of their frames is the user's."""
+"""Call stacks, and which of their frames stands for the whole."""
 
+import re
+from functools import lru_cache
 from typing import NamedTuple
 
-_LIBRARY_FOLDERS = ("site-packages", "dist-packages", "/torch/", "/lib/python")
-_MAX_SITE_LENGTH = 200
+_LIBRARY = re.compile(
+    r"(^|/)(site|dist)-packages/|/lib/python|/(c?python[^/]*|(ana|mini)(conda|forge)\d*|envs/[^/]+)/lib/|^<(frozen|eval_)"
+    r"|(^|/)torch/(_\w+|nn|optim|autograd|cuda|amp|utils|distributed|fx|jit|profiler|functional|storage|serialization)[/.]"
+)
+_AUTOGRAD_NODE = re.compile(r"autograd::(?:generated::|CppNode<)?(?:\w+::)*?(\w+)>?::apply\(|evaluate_function: (\S+)")
+_OPERATOR = re.compile(r"at::_ops::(\w+)::call|^aten::(\w+)")
+_MAX_TEXT_LENGTH = 200
 
 
 class Frame(NamedTuple):
@@ -11,15 +18,50 @@ class Frame(NamedTuple):
     line: int
     function: str
 
+    @property
+    def is_python(self) -> bool:
+        return self.file.endswith(".py") or (self.file.startswith("<") and self.line > 0)
+
+    @property
+    def place(self) -> str:
+        """`file:line`, or for a frame with no file its name."""
+        return (f"{self.file}:{self.line}" if self.file else self.function)[-_MAX_TEXT_LENGTH:]
+
+    def __str__(self) -> str:
+        return self.place + f" in {self.function[:_MAX_TEXT_LENGTH]}" * bool(self.file and self.function)
+
 
 Stack = tuple[Frame, ...]
 """The innermost frame first."""
 
 
+@lru_cache(4096)
+def _in_library(file: str) -> bool:
+    return bool(_LIBRARY.search(file.replace("\\", "/").lower()))
+
+
+def site_frame(stack: Stack) -> Frame | None:
+    """The innermost line of the user's own code, or else of any Python code, or else the autograd node or operator."""
+    innermost = None
+    for frame in (frame for frame in stack if frame.is_python):
+        if not _in_library(frame.file):
+            return frame
+        innermost = innermost or frame
+    return innermost or next(reversed(_native_frames(stack)), None)
+
+
 def site_of(stack: Stack) -> str | None:
-    """The innermost line of the user's own code, or failing that of any Python code."""
-    python = [frame for frame in stack if frame.file.endswith(".py") or frame.file.startswith("<ipython")]
-    if not python:
-        return None
-    frame = next((f for f in python if not any(folder in f.file for folder in _LIBRARY_FOLDERS)), python[0])
-    return (f"{frame.file}:{frame.line}" + (f" in {frame.function}" if frame.function else ""))[-_MAX_SITE_LENGTH:]
+    return str(frame) if (frame := site_frame(stack)) else None
+
+
+def shown_frames(stack: Stack) -> Stack:
+    """Its Python frames or, with none, its operator and autograd node. The rest of a C++ stack is dispatch."""
+    return tuple(frame for frame in stack if frame.is_python) or _native_frames(stack)
+
+
+def _native_frames(stack: Stack) -> Stack:
+    def outermost(pattern: re.Pattern[str], name: str) -> list[Frame]:
+        found = next((match for frame in reversed(stack) if (match := pattern.search(frame.function))), None)
+        return [Frame("", 0, name.format(found[found.lastindex or 0]))] if found else []
+
+    return (*outermost(_OPERATOR, "aten::{}"), *outermost(_AUTOGRAD_NODE, "{} (backward pass)"))

@@ -1,11 +1,13 @@
 """Figures about a trace that need no allocator."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .model import ALLOCATE, Trace
+from .origin import Segment
 
 
 def signed_sizes(trace: Trace) -> NDArray[np.int64]:
@@ -25,12 +27,16 @@ def most_live_blocks(trace: Trace) -> int:
 def recorded_reserved_bytes(trace: Trace) -> NDArray[np.int64] | None:
     """What the recorded allocator held at each event, if the file says."""
     if trace.origin is None or not trace.origin.segments:
-        return None
-    change = np.zeros(len(trace) + 2, dtype=np.int64)
-    for segment in trace.origin.segments:
-        change[max(segment.born, 0)] += segment.size
-        change[segment.died] -= segment.size
-    return np.cumsum(change)[: len(trace)]
+        return trace.origin.reserved if trace.origin else None
+    return reserved_bytes(trace.origin.segments, len(trace))
+
+
+def reserved_bytes(segments: Iterable[Segment], events: int) -> NDArray[np.int64]:
+    change = np.zeros(events + 2, dtype=np.int64)
+    for segment in segments:
+        change[min(max(segment.born, 0), events + 1)] += segment.size
+        change[min(segment.died, events + 1)] -= segment.size
+    return np.cumsum(change)[:events]
 
 
 def lifetimes(trace: Trace) -> NDArray[np.int64]:

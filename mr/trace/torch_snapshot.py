@@ -1,101 +1,101 @@
-"""PyTorch's memory snapshots, as `torch.cuda.memory._dump_snapshot` writes them."""
+"""PyTorch's memory snapshots, as `torch.cuda.memory._dump_snapshot` writes them, or saved as JSON."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..units import MAX_BYTES
-from . import plain_pickle
+from ..files import readable
+from ..units import MAX_BYTES, format_bytes
+from . import _entries, plain_pickle
 from .model import ALLOCATE, FREE, MAX_STREAMS, NO_STACK, Trace, check_length
 from .origin import BEFORE_THE_RECORDING, Segment
-from .recorded import FAILURE, Recording, to_trace
+from .recorded import FAILURE, Recording, columns_of, malformed, to_trace, whole
 from .source import Source
 from .stacks import Frame, Stack
+from .statistics import live_bytes, recorded_reserved_bytes
 from .table import Columns
 from .torch_segments import GIVES_BACK, TAKES, Change, cache_releases, segment_history
 
-_HOW_TO_RECORD = (
+HOW_TO_RECORD = (
     "call torch.cuda.memory._record_memory_history(max_entries=1_000_000) before the work, "
-    "and torch.cuda.memory._dump_snapshot(FILE) after it"
+    "and torch.cuda.memory._dump_snapshot(FILE) after it, or run the program under `mrbench record`"
 )
-_ROW_TYPES = {
-    "action": np.uint8,
-    "address": np.uint64,
-    "size": np.uint64,
-    "stream": np.uint16,
-    "line": np.uint32,
-    "time": np.int64,
-    "stack": np.int32,
-}
+_ACTIONS = ("alloc", "oom", *TAKES, *GIVES_BACK, "free_requested", "free_completed")
+_CODES = {name: code for code, name in enumerate(_ACTIONS)}
+_ALLOC, _OOM, *_, _REQUESTED, _COMPLETED = _CODES.values()
 _ROUNDING = 512
 _PENDING_STATES = ("active_pending_free", "active_awaiting_free")
 
 
-def recognises(source: Source) -> bool:
+def _is_pickle(source: Source) -> bool:
     return source.head[:1] == b"\x80" and source.head[1:2] in (b"\2", b"\3", b"\4", b"\5")
 
 
+def _as_snapshot(content: Any) -> dict[str, Any] | None:
+    """`torch.cuda.memory_snapshot()` gives only the list of segments."""
+    if isinstance(content, list) and content and isinstance(content[0], dict) and "total_size" in content[0]:
+        return {"segments": content}
+    known = isinstance(content, dict) and any(
+        isinstance(content.get(key), list) for key in ("segments", "device_traces")
+    )
+    return content if known else None
+
+
+def recognises(source: Source) -> bool:
+    return _is_pickle(source) or _as_snapshot(source.json) is not None
+
+
 def read(source: Source, device: int | None) -> Trace:
-    snapshot = plain_pickle.load(source)
-    if not isinstance(snapshot, dict) or not isinstance(snapshot.get("device_traces"), list):
-        raise source.error(f"this pickle is not a PyTorch snapshot with a history: {_HOW_TO_RECORD}")
+    if (snapshot := _as_snapshot(plain_pickle.load(source) if _is_pickle(source) else source.json)) is None:
+        raise source.error(f"this pickle is not a PyTorch snapshot: {HOW_TO_RECORD}")
     reader = _Reader(source)
-    try:
-        return reader.read(snapshot, _choose_device(source, snapshot["device_traces"], device))
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        problem = f"has no {error}" if isinstance(error, KeyError) else f"is malformed ({str(error)[:100]})"
-        raise source.error(f"{reader.place} {problem}") from None
+    with malformed(source, lambda: f"entry {reader.entry[0]}" if reader.entry[0] else "the snapshot"):
+        return _checked(reader.read(snapshot, device))
 
 
-def _choose_device(source: Source, histories: list[Any], wanted: int | None) -> int:
-    entries = {device: len(history) for device, history in enumerate(histories) if history}
-    if not entries:
-        raise source.error(f"the snapshot holds no history: {_HOW_TO_RECORD}")
-    listed = ", ".join(map(str, entries))
-    if wanted is not None and wanted not in entries:
-        raise source.error(f"device {wanted} has no history; --trace-device can be {listed}")
-    device = max(entries, key=entries.__getitem__) if wanted is None else wanted
-    if entries[device] == 1:
-        raise source.error(f"the recording holds one entry, so it cannot be replayed: {_HOW_TO_RECORD}")
-    if len(entries) > 1:
-        source.warnings.append(f"the file has devices {listed}; took device {device} (--trace-device N picks another)")
-    check_length(entries[device], str(source.path))
-    return device
-
-
-def _whole(value: Any, most: int = 2**63 - 1) -> int:
-    if type(value) is not int or not 0 <= value <= most:
-        raise ValueError("an address, size or time is not a whole number in range")
-    return value
+def _checked(trace: Trace) -> Trace:
+    if (reserved := recorded_reserved_bytes(trace)) is None or not (excess := live_bytes(trace) - reserved).max(
+        initial=0
+    ):
+        return trace
+    event = int(excess.argmax())
+    warning = (
+        f"the snapshot's figures disagree: {format_bytes(int(reserved[event] + excess[event]))} is live at "
+        f"event {event} "
+        f"inside {format_bytes(int(reserved[event]))} reserved, which is impossible. Do not trust either figure"
+    )
+    return replace(trace, warnings=(warning, *trace.warnings))
 
 
 class _Reader:
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._entry = 0
+        self.entry = np.zeros(1, dtype=np.int64)
         self._streams = {0: 0}
         self._pools: dict[tuple[int, ...], int] = {(0, 0): 0}
         self._stacks: dict[Stack, int] = {}
-        # A pickle shares equal frames, and often whole stacks, so each object is read only once.
-        self._frames_by_id: dict[int, Frame] = {}
-        self._stacks_by_id: dict[int | tuple[int, ...], int] = {}
+        self._frames: dict[tuple[Any, ...], Frame] = {}
         self._free_requests: list[tuple[int, int]] = []
         self._device_free: dict[int, int] = {}
         self._changes: list[Change] = []
 
-    @property
-    def place(self) -> str:
-        return f"entry {self._entry}" if self._entry else "the snapshot"
-
-    def read(self, snapshot: dict[str, Any], device: int) -> Trace:
+    def read(self, snapshot: dict[str, Any], wanted: int | None) -> Trace:
+        device, entries = self._chosen(snapshot, wanted)
+        no_history = {0: "the snapshot holds no history", 1: "the recording holds one entry"}.get(len(entries))
         segments = [s for s in snapshot.get("segments", []) if s.get("device", 0) == device]
-        check_length(sum(len(segment["blocks"]) for segment in segments), str(self._source.path))
+        if no_history and not segments:
+            raise self._source.error(f"{no_history}, and there are no segments: {HOW_TO_RECORD}")
+        if no_history:  # the state is that after the entry, which adds to it only if it is a failure
+            entries = [entry for entry in entries if entry.get("action") == "oom"]
+        check_length(len(entries) + sum(len(segment["blocks"]) for segment in segments), str(self._source.path))
         pending = {address for s in segments for address, block in _blocks(s) if block["state"] in _PENDING_STATES}
-        rows = self._columns(self._history(snapshot["device_traces"][device], pending))
-        self._entry = 0
-        still_live = self._columns([row for segment in segments for row in self._active_blocks(segment)])
+        rows = self._history(entries, pending)
+        self.entry[0] = 0
+        blocks = [row for segment in segments for row in self._active_blocks(segment)]
+        still_live = columns_of(blocks, "action", "address", "size", "stream", "line", "time", "stack")
         if len(rows["time"]) and rows["time"].min() > 0:
             rows["time"] = np.maximum.accumulate((rows["time"] - rows["time"][0]) * 1000)
         else:
@@ -109,6 +109,7 @@ class _Reader:
             device_free=self._device_free,
             still_live=still_live,
             failure_rounding=_ROUNDING,
+            no_history=no_history,
             free_requests=self._free_requests,
         )
         trace = to_trace(self._source, recording)
@@ -126,97 +127,91 @@ class _Reader:
         trace = replace(trace, origin=origin)
         return replace(trace, origin=replace(origin, cache_releases=cache_releases(trace, changes)))
 
+    def _chosen(self, snapshot: dict[str, Any], wanted: int | None) -> tuple[int, list[Any]]:
+        histories = dict(enumerate(snapshot.get("device_traces") or ()))
+        lengths = {device: len(history) for device, history in histories.items() if history}
+        if max(lengths.values(), default=0) <= 1:
+            lengths |= Counter(whole(segment.get("device", 0)) for segment in snapshot.get("segments", ()))
+        device = self._source.choose_device(lengths or {0: 0}, wanted)
+        return device, list(histories.get(device) or ())
+
     def _segment(self, segment: dict[str, Any], died: int) -> Segment:
-        pool = tuple(map(_whole, segment.get("segment_pool_id") or (0, 0)))
+        pool = tuple(map(whole, segment.get("segment_pool_id") or (0, 0)))
         return Segment(
-            _whole(segment["address"]),
-            _whole(segment["total_size"], MAX_BYTES),
+            whole(segment["address"]),
+            whole(segment["total_size"], MAX_BYTES),
             BEFORE_THE_RECORDING,
             died,
             expandable=bool(segment.get("is_expandable")),
-            stream=self._stream(segment),
+            stream=self._stream(segment.get("stream", 0)),
             pool=self._pools.setdefault(pool, len(self._pools)),
             small=segment.get("segment_type") == "small",
         )
 
-    def _history(self, entries: list[dict[str, Any]], pending_at_end: set[int]) -> list[tuple[int, ...]]:
-        # A block can be reused only once its free completes, but recordings may skip those entries.
-        completes = any(entry.get("action") == "free_completed" for entry in entries) or all(
-            entry.get("addr") in pending_at_end for entry in entries if entry.get("action") == "free_requested"
+    def _history(self, entries: list[dict[str, Any]], pending_at_end: set[int]) -> Columns:
+        code, address, size, stream, time, stack = _entries.entry_columns(
+            entries, _CODES, _OOM, _REQUESTED, self._stream, self._stack, self.entry
         )
-        actions = {"alloc": ALLOCATE, "free_completed" if completes else "free_requested": FREE, "oom": FAILURE}
-        rows: list[tuple[int, ...]] = []
-        requested: dict[int, int] = {}
-        for self._entry, entry in enumerate(entries, 1):
-            name = entry["action"]
-            if name in TAKES or name in GIVES_BACK:
-                where = _whole(entry["addr"]), _whole(entry["size"], MAX_BYTES), self._stream(entry)
-                self._changes.append(Change(0, name, *where, self._entry, self._stack(entry.get("frames"))))
-            elif name == "free_requested" and completes:
-                requested[entry["addr"]] = self._entry
-            elif (action := actions.get(name)) is not None:
-                if action == FREE and (line := requested.pop(entry["addr"], self._entry)) < self._entry - 1:
-                    self._free_requests.append((entry["addr"], line))
-                if action == FAILURE and "device_free" in entry:
-                    self._device_free[self._entry] = _whole(entry["device_free"])
-                rows.append(
-                    (
-                        action,
-                        0 if action == FAILURE else _whole(entry["addr"]),
-                        _whole(entry["size"]),
-                        self._stream(entry),
-                        self._entry,
-                        _whole(entry.get("time_us", 0)),
-                        NO_STACK if action == FREE else self._stack(entry.get("frames")),
-                    )
-                )
-        self._free_requests += (dict.fromkeys(pending_at_end if completes else (), self._entry) | requested).items()
-        return rows
+        for row in np.flatnonzero((code >= _OOM) & (code < _REQUESTED)).tolist():
+            self.entry[0] = line = row + 1
+            if code[row] != _OOM:
+                where = int(address[row]), whole(int(size[row]), MAX_BYTES), int(stream[row])
+                self._changes.append(Change(0, _ACTIONS[code[row]], *where, line, int(stack[row])))
+            elif "device_free" in entries[row]:
+                self._device_free[line] = whole(entries[row]["device_free"])
+        # A block can be reused only once its free completes, but recordings may skip those entries.
+        requested = code == _REQUESTED
+        completes = (code == _COMPLETED).any() or pending_at_end.issuperset(address[requested].tolist())
+        if completes:
+            at_once = np.append((code[1:] == _COMPLETED) & (address[1:] == address[:-1]), False)[: len(code)]
+            waited = np.flatnonzero(requested & ~at_once)
+            self._free_requests = list(zip(address[waited].tolist(), (waited + 1).tolist(), strict=True))
+            unseen = pending_at_end - {address for address, _ in self._free_requests}
+            self._free_requests += [(address, len(entries)) for address in unseen]
+        actions = np.full(len(_ACTIONS) + 1, 255, dtype=np.uint8)
+        actions[[_ALLOC, _OOM, _COMPLETED if completes else _REQUESTED]] = ALLOCATE, FAILURE, FREE
+        kept = np.flatnonzero(actions[code] != 255)
+        return {
+            "action": actions[code[kept]],
+            "address": address[kept].view(np.uint64),
+            "size": size[kept].view(np.uint64),
+            "stream": stream[kept],
+            "thread": np.zeros(len(kept), dtype=np.uint16),
+            "line": (kept + 1).astype(np.uint32),
+            "time": time[kept],
+            "stack": stack[kept],
+        }
 
-    def _active_blocks(self, segment: dict[str, Any]) -> list[tuple[int, ...]]:
-        rows: list[tuple[int, ...]] = []
+    def _active_blocks(self, segment: dict[str, Any]) -> Iterator[tuple[int, ...]]:
         for address, block in _blocks(segment):
-            size = _whole(block.get("requested_size", block["size"]), MAX_BYTES)
+            old = (block.get("history") or [{}])[0]
+            size = whole(block.get("requested_size", old.get("real_size", block["size"])), MAX_BYTES)
             if size and block["state"].startswith("active"):
-                frames = block.get("frames") or (block.get("history") or [{}])[0].get("frames")
-                rows.append((ALLOCATE, address, size, self._stream(segment), 0, 0, self._stack(frames)))
-        return rows
+                stack = self._stack(block.get("frames") or old.get("frames"))
+                yield ALLOCATE, address, size, self._stream(segment.get("stream", 0)), 0, 0, stack
 
-    def _stream(self, entry: dict[str, Any]) -> int:
+    def _stream(self, handle: Any) -> int:
         if len(self._streams) > MAX_STREAMS:
             raise self._source.error(f"it has more streams than the limit of {MAX_STREAMS:,}")
-        return self._streams.setdefault(_whole(entry.get("stream", 0), 2**64), len(self._streams))
+        return self._streams.setdefault(whole(handle, 2**64), len(self._streams))
 
     def _stack(self, frames: list[dict[str, Any]] | None) -> int:
-        if not frames:
-            return NO_STACK
-        if (number := self._stacks_by_id.get(id(frames))) is None:
-            if (number := self._stacks_by_id.get(ids := tuple(map(id, frames)))) is None:
-                stack = tuple(map(self._frame, frames))
-                number = self._stacks_by_id[ids] = self._stacks.setdefault(stack, len(self._stacks))
-            self._stacks_by_id[id(frames)] = number
-        return number
+        return self._stacks.setdefault(tuple(map(self._frame, frames)), len(self._stacks)) if frames else NO_STACK
 
     def _frame(self, frame: dict[str, Any]) -> Frame:
-        if id(frame) not in self._frames_by_id:
-            file, line, name = frame.get("filename"), frame.get("line"), frame.get("name")
-            self._frames_by_id[id(frame)] = Frame(_text(file), line if type(line) is int else 0, _text(name))
-        return self._frames_by_id[id(frame)]
-
-    @staticmethod
-    def _columns(rows: list[tuple[int, ...]]) -> Columns:
-        table = np.array(rows, dtype=list(_ROW_TYPES.items()))
-        columns = {name: np.ascontiguousarray(table[name]) for name in _ROW_TYPES}
-        return columns | {"thread": np.zeros(len(rows), dtype=np.uint16)}
+        key = file, line, name = frame.get("filename"), frame.get("line"), frame.get("name")
+        if key not in self._frames:
+            self._frames[key] = Frame(_text(file), line if type(line) is int else 0, _text(name))
+        return self._frames[key]
 
 
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) else ""
+    return readable(value) if isinstance(value, str) else ""
 
 
 def _blocks(segment: dict[str, Any]) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each block with its address, which older snapshots leave out."""
-    offset = _whole(segment["address"])
+    offset = whole(segment["address"])
     for block in segment["blocks"]:
-        yield _whole(block.get("address", offset)), block
-        offset += _whole(block["size"])
+        yield whole(block.get("address", offset)), block
+        offset += whole(block["size"])

@@ -11,6 +11,7 @@ from ..units import parse_size
 
 INPUT = "input"
 """The name by which nodes refer to the long-lived input buffer."""
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,13 @@ def read_graph(path: str) -> Graph:
         graph = _graph(document)
         graph.waves()
     except CycleError as error:
-        raise InputError(f"{path}: the graph has a cycle: {' -> '.join(error.args[1])}") from None
+        names = [name[:40] for name in error.args[1]]
+        shown = (
+            names
+            if len(names) <= _MOST_NAMED
+            else [*names[: _MOST_NAMED - 2], f"({len(names) - _MOST_NAMED + 1:,} more)", names[-1]]
+        )
+        raise InputError(f"{path}: the graph has a cycle: {' -> '.join(shown)}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return graph

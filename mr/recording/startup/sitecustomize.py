@@ -1,6 +1,7 @@
 """Starts the recording hook, then runs the sitecustomize that this one hides, if there is one."""
 
 import sys
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -17,7 +18,8 @@ def _load(spec: ModuleSpec) -> ModuleType:
 if __name__ == "sitecustomize":
     _here = Path(__file__).parent
     sys.path[:] = [entry for entry in sys.path if Path(entry) != _here]
-    if _hook := spec_from_file_location("_mrbench_recording_hook", _here.parent / "hook.py"):
-        _load(_hook).record_this_process()
+    # Under a name of its own, since the program may have another mrbench or none.
+    if _package := spec_from_file_location("_mrbench_recorder", _here.parents[1] / "__init__.py"):
+        import_module(".recording.hook", _load(_package).__name__).record_this_process()
     if _hidden := PathFinder.find_spec("sitecustomize"):
         _load(_hidden)

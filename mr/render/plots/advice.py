@@ -1,7 +1,9 @@
 """Figures for `fit`, `explain` and `tune`."""
 
+import math
 from collections.abc import Iterator
 
+from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
@@ -13,6 +15,7 @@ from .style import BLUE, GREEN, GREY, ORANGE, RED, Plot, bytes_axis, colours, la
 
 BLOCK_COLOUR = "#7fb3d5"
 _MOST_OUTLINES = 400
+_SAME_POINT_PIXELS = 12
 
 
 def fit_plots(fit: Fit) -> Iterator[Plot]:
@@ -60,7 +63,10 @@ def explanation_plots(found: Explanation) -> Iterator[Plot]:
         panel.add_collection(PatchCollection(shapes, **style))  # type: ignore[arg-type]
     panel.hlines(space.boundaries, 0, space.events, color=GREY, linewidth=0.6)
     request = f"{'failed' if found.failed else 'granted'} request, {format_bytes(found.request_bytes)}"
-    panel.axvline(space.events, color=RED if found.failed else GREEN, linewidth=2, label=request, gid="series")
+    if found.event is not None:  # beside the blocks, where it hides none
+        panel.axvline(
+            1.01 * space.events, color=RED if found.failed else GREEN, linewidth=2, label=request, gid="series"
+        )
     if found.blockers:
         panel.plot([], [], "s", color=ORANGE, label="in its way", gid="series")
     panel.set(xlabel="event", ylabel="offset", xlim=(0, 1.02 * space.events), ylim=(0, space.span_bytes))
@@ -81,23 +87,38 @@ def tuning_plots(tuning: Tuning) -> Iterator[Plot]:
     )
     figure, (panel,) = panels(1, "Time against memory", f"{tuning.trace} on {tuning.environment}", caption, size=(7, 4))
     palette = colours(each.spec.partition(":")[0] for each in timed)
-    for number, each in enumerate(timed, 1):
+    points = {}
+    for number, each in ((number, each) for number, each in enumerate(tuning.candidates, 1) if each in timed):
         assert each.ns_per_op is not None
         assert each.ns_range is not None
         x, colour = each.memory_bytes / tuning.lower_bound_bytes, palette[each.spec.partition(":")[0]]
-        name = f"{number}: {candidate_name(each)}" + " (winner)" * (each.spec == tuning.best.spec)
+        name = f"{number}: {label(candidate_name(each))}" + " (winner)" * (each.spec == tuning.best.spec)
         face = colour if each.on_front else "white"
         panel.vlines(x, max(each.ns_range[0], each.ns_per_op / 100), each.ns_range[1], color=colour)
         panel.plot(x, each.ns_per_op, "s" if each.default else "o", color=colour, mfc=face, label=name, gid="series")
-        shift = ((5, 4), (-11, 4), (5, -10), (-11, -10))[number % 4]
-        panel.annotate(str(number), (x, each.ns_per_op), shift, textcoords="offset points", fontsize=8)
+        points[number] = x, each.ns_per_op
     panel.axvline(1, color=GREEN, linestyle="--", label="peak live, the lower bound", gid="series")
     panel.set(xlabel=f"memory needed, over the lower bound of {format_bytes(tuning.lower_bound_bytes)}")
     panel.set_ylabel("net time per operation")
     log_axis(panel.xaxis, lambda ratio: f"{ratio:.4g}x")
     log_axis(panel.yaxis, short_ns)
     legend(figure)
+    _number_points(panel, points)
     yield Plot("front", figure)
+
+
+def _number_points(panel: Axes, points: dict[int, tuple[float, float]]) -> None:
+    """Points that lie on top of each other share one label."""
+    panel.figure.figure.draw_without_rendering()
+    pixels = {number: panel.transData.transform(point) for number, point in points.items()}
+    clusters: dict[int, list[str]] = {}
+    for number in points:
+        first = next(
+            (each for each in clusters if math.dist(pixels[each], pixels[number]) < _SAME_POINT_PIXELS), number
+        )
+        clusters.setdefault(first, []).append(str(number))
+    for first, numbers in clusters.items():
+        panel.annotate(", ".join(numbers), points[first], (6, 0), textcoords="offset points", fontsize=8, va="center")
 
 
 def _memory_bars(tuning: Tuning) -> Plot:

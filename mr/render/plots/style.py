@@ -3,6 +3,7 @@
 import io
 import math
 import textwrap
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import cycle
@@ -61,7 +62,9 @@ class Plot(NamedTuple):
 @contextmanager
 def styled() -> Iterator[None]:
     """Surrounds both drawing and saving: tick labels are only made then."""
-    with matplotlib.rc_context(_SETTINGS):
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        # A name may be in a script that the font lacks. The SVG keeps it as text, for the viewer's fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 

@@ -13,7 +13,7 @@ _MOST_FAILURES = 200
 
 
 def inspection_plots(found: Inspection) -> Iterator[Plot]:
-    if not found.operations:
+    if not found.operations or found.timeline is None:
         return
     source, line = f"{found.file} ({found.file_format})", found.timeline
     x = line.seconds or line.events

@@ -1,15 +1,14 @@
 """RMM's resources that call CUDA for every request: cuda, cuda_async, managed and pinned."""
 
-import re
-from pathlib import Path
 from typing import Any
 
 from ...devices.base import Device
+from ...devices.host_memory import free_host_bytes
 from ...devices.libraries import checked, driver, rmm, runtime
 from ...devices.scope import UpstreamScope
 from ...errors import Unsupported
 from ...specs import Option, Values
-from ...units import ALIGNMENT, KIB, exact_size, format_bytes, parse_size
+from ...units import ALIGNMENT, exact_size, format_bytes, parse_size
 from ..base import Footprint, Resource
 from ..cuda_pool import peak_reserved, reset_peak
 from ..demand import Demand
@@ -32,10 +31,7 @@ def upstream_named(name: str, scope: UpstreamScope) -> Any:
 
 def room_in(upstream: str, device: Device) -> int:
     """Free bytes where this upstream takes its memory."""
-    if upstream != "pinned":
-        return device.free_bytes()
-    available = re.findall(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
-    return int(available[0]) * KIB
+    return device.free_bytes() if upstream != "pinned" else free_host_bytes()
 
 
 def refuse_oversubscription(upstream: str, device: Device, needed: int) -> None:
@@ -103,6 +99,7 @@ class Managed(_Direct):
 class Pinned(_Direct):
     name = "pinned"
     summary = "page-locked host memory for every request"
+    in_all = False
 
     def needs_gpu(self, options: Values) -> str:
         return "it calls cudaHostAlloc"

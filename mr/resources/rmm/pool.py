@@ -7,7 +7,7 @@ from ...devices.libraries import rmm
 from ...devices.scope import UpstreamScope
 from ...errors import InputError
 from ...specs import Option, Values, one_of
-from ...units import align_down, exact_size, format_bytes
+from ...units import align_down, align_up, exact_size, format_bytes
 from ..base import PassHooks, Resource
 from ..demand import Demand
 from ..kind import SizeRule, Snippet, Trait
@@ -16,6 +16,9 @@ from .direct import UPSTREAM_CLASSES, refuse_oversubscription, room_in, upstream
 from .family import RmmKind, aligned_size
 from .frameworks import dask_cuda, spark_rapids
 from .python_build import RmmResource
+
+_UNREFUSING_ROOM = 4
+"""With no maximum, a pool of managed or pinned memory gets one of this many times the trace's peak."""
 
 
 def python_pool(settings: Values, scope: UpstreamScope) -> Any:
@@ -57,10 +60,15 @@ class Pool(RmmKind):
         upstream, initial, limit = options["upstream"], options["initial"], options["max"]
         if upstream in ("managed", "pinned"):
             refuse_oversubscription(upstream, device, max(demand.peak_live_bytes, initial or 0, limit or 0))
-            if limit is None:  # these upstreams never refuse, so the pool would double without end
-                limit = align_down(room_in(upstream, device))
+            # These upstreams never refuse, and a pool with a maximum grows by half of what is left under it.
+            if limit is None:
+                wanted = max(
+                    _UNREFUSING_ROOM * demand.peak_live_bytes + self.heap_rules(options).bin_bytes, initial or 0
+                )
+                limit = min(align_up(wanted), align_down(room_in(upstream, device)))
         if initial is None:
             half = align_down(min(room_in(upstream, device), device.free_bytes()) // 2)
+            half = half if options["max"] is not None or limit is None else min(half, align_down(limit // 2))
             initial = half if limit is None else min(half, limit)
         return options | {"initial": initial, "max": limit, "build": chosen_build(options, device, demand.streams)}
 

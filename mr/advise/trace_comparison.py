@@ -1,0 +1,130 @@
+"""`compare` of two traces: what each site holds at the peak and at the end, though its line may have moved."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..results.comparison import ASKED_FOR, MemoryChange
+from ..results.holders import has_sites
+from ..results.trace_comparison import SiteChange, TraceComparison
+from ..trace.model import Trace
+from .holders import PENDING, Sites, moment_named
+
+_MOST_PAIRS = 250_000
+"""A function with more pairs of lines than this is matched by line number alone."""
+
+
+class _Line(NamedTuple):
+    line: int
+    site: int
+    usual_size: int
+    allocations: int
+    callee: str
+    """The function that the line calls to allocate."""
+
+
+class _Side:
+    def __init__(self, trace: Trace) -> None:
+        self.sites = Sites(trace)
+        self.peak, self.end = (self.sites.totals(moment_named(trace, at))[0] for at in ("peak", "end"))
+        self.end[PENDING] = 0
+        self.files = {frame.file.replace("\\", "/") for frame in self.sites.frames}
+
+    def lines(self, ambiguous: set[str]) -> dict[tuple[str, str], list[_Line]]:
+        """By file and function. Checkouts differ in their folders, so a file goes by its name if it can."""
+        sites, recorded = self.sites, self.sites.trace.origin.stacks if self.sites.trace.origin else ()
+        order = np.lexsort((sites.size, sites.of_allocation))
+        numbers, starts, counts = np.unique(sites.of_allocation[order], return_index=True, return_counts=True)
+        usual = dict(
+            zip(numbers.tolist(), zip(order[starts + counts // 2].tolist(), counts.tolist(), strict=True), strict=True)
+        )
+        found = defaultdict(list)
+        for number, (allocation, count) in (usual | {PENDING: (0, 0)} if len(order) else {}).items():
+            frame = sites.frames[number]
+            stack = recorded[sites.stack[allocation]] if frame.file else ()
+            callee = stack[stack.index(frame) - 1].function if frame in stack[1:] else ""
+            parts = frame.file.replace("\\", "/").split("/")
+            name = "/".join(parts[-2 if parts[-1] in ambiguous else -1 :])
+            found[name, frame.function].append(_Line(frame.line, number, int(sites.size[allocation]), count, callee))
+        return found
+
+
+def compare_traces(old: Trace, new: Trace, fail_memory: float | None) -> TraceComparison:
+    before, after = _Side(old), _Side(new)
+    names = [Counter(file.rpartition("/")[2] for file in side.files) for side in (before, after)]
+    ambiguous = {name for each in names for name, count in each.items() if count > 1}
+    old_lines, new_lines = before.lines(ambiguous), after.lines(ambiguous)
+    changes = [
+        _change(before, after, *pair)
+        for function in new_lines | old_lines
+        for pair in _matched(sorted(old_lines.get(function, [])), sorted(new_lines.get(function, [])))
+    ]
+    changes = [each for each in changes if any(f.old_bytes or f.new_bytes for f in (each.peak, each.end))]
+    peak, end = (
+        MemoryChange.of(old.peak_live_bytes, new.peak_live_bytes),
+        MemoryChange.of(int(before.end.sum()), int(after.end.sum())),
+    )
+    figures = zip(ASKED_FOR.values(), (peak, end), strict=True)
+    failures = [f"{name} {each}" for name, each in figures if fail_memory is not None and each.exceeds(fail_memory)]
+    fatal = [any(f.outcome == "log_ends" for f in (t.origin.failures if t.origin else ())) for t in (old, new)]
+    failures += ["the new trace ends in a failed request"] * (fail_memory is not None and fatal == [False, True])
+    without_stacks = [
+        t.name
+        for t, side in ((old, before), (new, after))
+        if not has_sites(side.sites.holders(moment_named(t, "peak")))
+    ]
+    return TraceComparison(
+        old=old.name,
+        new=new.name,
+        fail_memory=fail_memory,
+        passed=not failures,
+        peak=peak,
+        end=end,
+        sites=sorted(changes, key=lambda each: -max(abs(f.new_bytes - f.old_bytes) for f in (each.peak, each.end))),
+        gate_failures=failures,
+        warnings=[
+            *(
+                f"{t.name} ends in a failed request, so its figures stop there"
+                for t, cut in zip((old, new), fatal, strict=True)
+                if cut
+            ),
+            *(f"{name} has no stacks; `mrbench record --stacks` keeps them" for name in without_stacks),
+            *(f"{trace.name}: {text}" for trace in (old, new) for text in trace.warnings),
+        ],
+    )
+
+
+def _matched(old: list[_Line], new: list[_Line]) -> Iterator[tuple[int | None, int | None]]:
+    """Lines of one function, paired by what they allocate and by their order. None stands for no partner."""
+    from scipy.optimize import linear_sum_assignment
+
+    def likeness(i: int, j: int) -> float:
+        one, other = old[i], new[j]
+        alike = 4 * (one.usual_size == other.usual_size) + (one.allocations == other.allocations)
+        if not (len(old) == len(new) or one.usual_size == other.usual_size or one.line == other.line):
+            return 0
+        in_order = 1 - abs((i + 1) / (len(old) + 1) - (j + 1) / (len(new) + 1))
+        return 1 + alike + 2 * (one.callee == other.callee) + 2 * math.sqrt(in_order) + 0.5 * (one.line == other.line)
+
+    if 0 < len(old) * len(new) <= _MOST_PAIRS:
+        scores = np.array([[likeness(i, j) for j in range(len(new))] for i in range(len(old))])
+        partner = {j: i for i, j in zip(*linear_sum_assignment(scores, maximize=True), strict=True) if scores[i, j]}
+    else:
+        by_line = {each.line: i for i, each in enumerate(old)}
+        partner = {j: by_line.pop(each.line) for j, each in enumerate(new) if each.line in by_line}
+    yield from ((old[partner[j]].site if j in partner else None, each.site) for j, each in enumerate(new))
+    yield from ((old[i].site, None) for i in sorted(set(range(len(old))) - set(partner.values())))
+
+
+def _change(before: _Side, after: _Side, old: int | None, new: int | None) -> SiteChange:
+    def figure(name: str) -> MemoryChange:
+        sides = ((before, old), (after, new))
+        was, now = (0 if site is None else int(getattr(side, name)[site]) for side, site in sides)
+        return MemoryChange.of(was, now, gated=False)
+
+    site = before.sites.site(old or 0) if new is None else after.sites.site(new)
+    old_site = None if old is None else before.sites.site(old).site
+    return SiteChange(**dict(site), old_site=old_site, peak=figure("peak"), end=figure("end"))

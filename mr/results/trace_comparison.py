@@ -1,0 +1,31 @@
+"""What `compare` returns for two traces."""
+
+from typing import Literal
+
+from .base import Document
+from .comparison import MemoryChange
+from .holders import Site
+
+
+class SiteChange(Site):
+    """`site` is as the new trace has it, unless it is only in the old."""
+
+    old_site: str | None
+    """Null for a site that is new. It differs from `site` where the line moved."""
+    peak: MemoryChange
+    end: MemoryChange
+
+
+class TraceComparison(Document):
+    kind: Literal["trace comparison"] = "trace comparison"
+    old: str
+    new: str
+    fail_memory: float | None
+    passed: bool
+    peak: MemoryChange
+    end: MemoryChange
+    """Without the blocks whose frees were only pending."""
+    sites: list[SiteChange]
+    """Those that changed most first."""
+    gate_failures: list[str]
+    warnings: list[str]

@@ -1,0 +1,135 @@
+"""PyTorch's profiler traces: Chrome trace JSON, from `torch.profiler` with `profile_memory=True`."""
+
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ..files import readable
+from ..units import MAX_BYTES
+from .model import ALLOCATE, FREE, MAX_STREAMS, NO_STACK, Trace, check_length
+from .recorded import FAILURE, Recording, columns_of, malformed, to_trace, whole
+from .source import Source
+from .stacks import Frame, Stack
+
+_MEMORY, _OUT_OF_MEMORY = "[memory]", "[OutOfMemory]"
+_CUDA = 1
+_CALLS = ("python_function", "cpu_op", "Operator")
+_PYTHON_CALL = re.compile(r"(.+)\((\d{1,9})\): (.*)")
+_DEEPEST_STACK = 200
+_COLUMNS = ("action", "address", "size", "thread", "line", "time", "stack", "reserved")
+_OLDER_BLOCKS_ADDRESS = 2**63
+_LACKS = (
+    "a profiler trace has no streams or segments, and its sizes are those of PyTorch's blocks. A site's line is "
+    "where its function starts. A snapshot is more exact"
+)
+Event = dict[str, Any]
+
+
+def _events(document: Any) -> Any:
+    if isinstance(document, list) and document and isinstance(document[0], dict) and "ph" in document[0]:
+        return document
+    return document.get("traceEvents") if isinstance(document, dict) else None
+
+
+def recognises(source: Source) -> bool:
+    return isinstance(_events(source.json), list)
+
+
+def read(source: Source, device: int | None) -> Trace:
+    with malformed(source, lambda: "a memory event of the profiler trace"):
+        events = _events(source.json)
+        memory = [e for e in events if e.get("name") in (_MEMORY, _OUT_OF_MEMORY) and e["args"]["Device Type"] == _CUDA]
+        if not memory:
+            raise source.error(
+                "this is a profiler trace with no GPU memory events: profile the program on a GPU with "
+                "torch.profiler.profile(profile_memory=True, with_stack=True)"
+            )
+        device = source.choose_device(Counter(whole(each["args"]["Device Id"]) for each in memory), device)
+        memory = sorted((each for each in memory if each["args"]["Device Id"] == device), key=lambda e: float(e["ts"]))
+        check_length(len(memory), str(source.path))
+        recording = _recording(memory, events)
+    source.warnings.append(_LACKS)
+    trace = to_trace(source, recording)
+    assert trace.origin is not None
+    # The blocks from before the recording have no addresses, so the rest cannot show the heap.
+    return replace(trace, origin=replace(trace.origin, address=None, device=device))
+
+
+def _recording(memory: list[Event], events: list[Event]) -> Recording:
+    stacks: dict[Stack, int] = {(): NO_STACK}
+    threads: dict[Any, int] = {}
+    rows: list[tuple[int, ...]] = []
+    live, freed_older = set(), 0
+    for line, (event, address, stack) in enumerate(
+        zip(memory, _addresses(memory), _stacks(memory, events), strict=True), 1
+    ):
+        change = event["args"]["Bytes"]
+        action = FAILURE if event["name"] == _OUT_OF_MEMORY else ALLOCATE if change > 0 else FREE
+        freed_older -= change * (action == FREE and address not in live)
+        live.add(address)
+        time = round((float(event["ts"]) - float(memory[0]["ts"])) * 1000)
+        thread = threads.setdefault(event.get("tid"), len(threads) % MAX_STREAMS)
+        number = NO_STACK if action == FREE else stacks.setdefault(stack, len(stacks) - 1)
+        reserved = whole(event["args"].get("Total Reserved", 0), MAX_BYTES)
+        rows.append((action, address, whole(abs(change)), thread, line, time, number, reserved))
+    first = memory[0]["args"]
+    before = (
+        first.get("Total Allocated", 0) - first["Bytes"] * (memory[0]["name"] == _MEMORY)
+        if "Total Allocated" in first
+        else 0
+    )
+    # What was live at the start and never freed is known only as one sum.
+    older = [(ALLOCATE, _OLDER_BLOCKS_ADDRESS, before - freed_older, 0, 0, 0, NO_STACK, 0)] * (before > freed_older)
+    columns = columns_of(rows, *_COLUMNS)
+    if not columns["reserved"].any():
+        del columns["reserved"]
+    return Recording(
+        columns,
+        "PyTorch profiler trace",
+        "PyTorch",
+        line_word="memory event",
+        stacks=tuple(stacks)[1:],
+        still_live=columns_of(older, *_COLUMNS),
+    )
+
+
+def _addresses(memory: list[Event]) -> Iterator[int]:
+    """Files from 2021 have none. A free is then taken to be of the latest block of its size."""
+    made_up, by_size = itertools.count(1), defaultdict[int, list[int]](list)
+    for event in memory:
+        change = event["args"]["Bytes"]
+        if event["name"] == _OUT_OF_MEMORY:
+            yield 0
+        elif "Addr" in event["args"]:
+            yield whole(event["args"]["Addr"])
+        elif change > 0:
+            by_size[change].append(next(made_up))
+            yield by_size[change][-1]
+        else:
+            yield by_size[-change].pop() if by_size[-change] else next(made_up)
+
+
+def _stacks(memory: list[Event], events: list[Event]) -> Iterator[Stack]:
+    """For each memory event, the calls on its thread that span it."""
+    waiting, running = defaultdict(list), defaultdict[Any, list[tuple[float, Stack]]](list)
+    calls = (each for each in events if each.get("ph") == "X" and each.get("cat") in _CALLS)
+    for call in sorted(calls, key=lambda each: (-float(each["ts"]), float(each["dur"]))):
+        waiting[call.get("tid")].append(call)
+    for event in memory:
+        now, thread = float(event["ts"]), event.get("tid")
+        spanning = running[thread]
+        while spanning and spanning[-1][0] < now:
+            spanning.pop()
+        while waiting[thread] and float(waiting[thread][-1]["ts"]) <= now:
+            call = waiting[thread].pop()
+            if (end := float(call["ts"]) + float(call["dur"])) >= now:
+                outer = spanning[-1][1][:_DEEPEST_STACK] if spanning else ()
+                spanning.append((end, (_frame(readable(call["name"])), *outer)))
+        yield spanning[-1][1] if spanning else ()
+
+
+def _frame(name: str) -> Frame:
+    return Frame(call[1], int(call[2]), call[3]) if (call := _PYTHON_CALL.fullmatch(name)) else Frame("", 0, name)
