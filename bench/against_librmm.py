@@ -1,9 +1,8 @@
 """`python -m bench.against_librmm`: mrbench's net time, against the same trace on librmm straight from C++.
 
-It needs the CUDA toolkit's headers and runtime library, under CUDA_HOME or /usr/local/cuda, but no GPU.
+It needs no GPU. The C++ program links the real CUDA runtime, whose calls fail at once.
 """
 
-import os
 import subprocess
 import tempfile
 from importlib.util import find_spec
@@ -14,6 +13,8 @@ import numpy as np
 from bench.support import compile_cpp, paired, report, stay_on_one_core
 from mrbench.api.inputs import WorkloadChoice
 from mrbench.devices.simulated.device import SimulatedDevice
+from mrbench.devices.simulated.runtime import enter_worker
+from mrbench.devices.toolchain import cuda_headers
 from mrbench.measure.cell import Cell
 from mrbench.measure.measurement import Job, measure
 from mrbench.measure_options import MeasureOptions
@@ -21,21 +22,24 @@ from mrbench.measure_options import MeasureOptions
 # Resource, allocations, MiB, pairs of passes, target.
 CELLS = [
     ("binning", 100_000, 1, 101, 1.5),
+    ("pool:build=cpp", 1000, 1, 101, 1.15),
+    ("pool:build=cpp", 10_000, 64, 41, 1.15),
+    ("pool:build=cpp", 10_000, 1, 21, 1.15),
     ("pool", 1000, 1, 101, None),
     ("pool", 10_000, 64, 21, None),
-    ("pool", 100_000, 1, 1, None),
+    ("pool", 10_000, 1, 21, None),
 ]
 
 
 def build(folder):
     librmm, logger = (Path(find_spec(name).origin).parent for name in ("librmm", "rapids_logger"))
-    cuda = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+    cuda = cuda_headers(13).folders[0].parent
     flags = [
         f"-I{path}" for path in (librmm / "include/rapids", librmm / "include", logger / "include", cuda / "include")
     ]
-    for path in (librmm / "lib64", logger / "lib64", cuda / "lib64"):
+    for path in (librmm / "lib64", logger / "lib64", *cuda.glob("lib*")):
         flags += [f"-L{path}", f"-Wl,-rpath,{path}"]
-    libraries = ["-Wl,--no-as-needed", "-lrmm", "-lrapids_logger", "-lcudart"]
+    libraries = ["-Wl,--no-as-needed", "-lrmm", "-lrapids_logger", "-l:libcudart.so.13"]
     return compile_cpp("librmm_replay.cpp", folder / "replay", "-DNDEBUG", *flags, *libraries)
 
 
@@ -44,7 +48,9 @@ def compare(program, resource, count, size, pairs):
     trace, path = workload.trace(), program.with_name("trace")
     np.column_stack([trace.operation, trace.allocation, trace.size]).astype(np.uint64).tofile(path)
     direct = []
-    with subprocess.Popen([program, resource, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+    with subprocess.Popen(
+        [program, resource.partition(":")[0], path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as child:
 
         def direct_pass():
             print(file=child.stdin, flush=True)
@@ -68,6 +74,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         program = build(Path(folder))
         stay_on_one_core()
+        enter_worker()  # lets the simulated runtime into this process
         for resource, count, size, pairs, target in CELLS:
             ratio, detail = compare(program, resource, count, size, pairs)
             report(f"{resource} at ({count}, {size}) over librmm", ratio, target, detail)

@@ -7,21 +7,11 @@ which `compare` is not told of.
 
 import argparse
 
-import numpy as np
-
 import mrbench
-from bench.support import report
-from mrbench.trace.model import plain_trace
+from bench.support import laps, report
 
 RESOURCES = ("pool", "binning")
 THRESHOLD = 10
-
-
-def laps(count):
-    """One short trace, several times over. It ends with nothing live, so every lap is the same work."""
-    lap = mrbench.generate(numallocs=250, maxsize=4)
-    numbers = np.concatenate([lap.allocation + index * lap.allocations for index in range(count)])
-    return plain_trace(np.tile(lap.operation, count), numbers, np.tile(lap.size, count))
 
 
 def measured(count, repetitions, budget):

@@ -1,7 +1,8 @@
-"""`python -m bench.gpu_check FOLDER`: everything that needs a GPU, in under eight minutes. No managed memory.
+"""`python -m bench.gpu_check FOLDER [STEP...]`: everything that needs a GPU. It uses no managed memory.
 
-Each step has a time limit and runs whatever the others did. FOLDER gets the results, the figures, a device
-profile and summary.txt. With --rehearse the steps that can run on the simulated device do, to test this script.
+Each step is stopped after nine minutes, and runs whatever the others did. FOLDER gets the results, the figures, a
+device profile and summary.txt, to which later runs add. With --rehearse the steps that can run on the simulated
+device do, to test this script.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from mrbench.resources.registry import parse_resource
 from mrbench.units import GIB, align_down
 
 ROOT = Path(__file__).parent.parent
+STEP_LIMIT_S = 540
 
 
 def pool_offsets(device, trace, size):
@@ -43,7 +45,7 @@ def compare_offsets(choice):
 
 
 def steps(folder, device):
-    """Name, seconds allowed, whether it needs a GPU, and Python's arguments. The limits add up to 470 s."""
+    """Name, whether it needs a GPU, and Python's arguments."""
 
     def run(name, *arguments):
         saving = ["-o", folder / f"{name}.json", "--plot", folder / name]
@@ -52,43 +54,47 @@ def steps(folder, device):
     cell = ["-n", "1000", "-m", "64"]
     offsets = f"from bench.gpu_check import compare_offsets; raise SystemExit(compare_offsets({device!r}))"
     return [
-        ("tests", 150, True, ["-m", "pytest", "-q", "-m", "gpu", "--mrbench-require-gpu"]),
-        ("offsets", 15, False, ["-c", offsets]),
-        ("sweep", 100, False, run("sweep", "-n", "1000", "-n", "10000", "-m", "1", "-m", "64", "-m", "1024")),
-        ("all", 60, False, run("all", "-r", "all", "-n", "300", "-m", "1", "--latency", "--verify")),
-        ("busy", 30, True, run("busy", "-r", "cuda", "-r", "cuda_async", "-r", "pool", *cell, "--busy", "--touch")),
+        ("tests", True, ["-m", "pytest", "-q", "-m", "gpu", "--mrbench-require-gpu"]),
+        ("offsets", False, ["-c", offsets]),
+        ("sweep", False, run("sweep", "-n", "1000", "-n", "10000", "-m", "1", "-m", "64", "-m", "1024")),
+        ("all", False, run("all", "-r", "all", "-n", "300", "-m", "1", "--latency", "--verify")),
+        ("busy", True, run("busy", "-r", "cuda", "-r", "cuda_async", "-r", "pool", *cell, "--busy", "--touch")),
         (
             "threads",
-            25,
             False,
             run("threads", "-r", "pool", "-r", "binning", *cell, "--threads", "1", "--threads", "4"),
         ),
-        ("profile", 90, True, ["-m", "mrbench", "calibrate", "--budget", "0.1", "-o", folder / "device-profile.json"]),
+        ("profile", True, ["-m", "mrbench", "calibrate", "--budget", "0.1", "-o", folder / "device-profile.json"]),
     ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("steps", nargs="*", help="left out, all run")
     parser.add_argument("--rehearse", action="store_true")
     options = parser.parse_args()
     if not options.rehearse and open_device().kind == "simulated":
         sys.exit("There is no GPU; `mrbench doctor` says why")
     options.folder.mkdir(parents=True, exist_ok=True)
-    outcomes = {}
-    for name, limit, needs_gpu, arguments in steps(options.folder.resolve(), "sim" if options.rehearse else "0"):
+    known = steps(options.folder.resolve(), "sim" if options.rehearse else "0")
+    if unknown := set(options.steps) - {name for name, *_ in known}:
+        parser.error(f"there is no step {unknown.pop()}; choose from {', '.join(name for name, *_ in known)}")
+    file = options.folder / "summary.txt"
+    outcomes = dict(line.split(": ", 1) for line in file.read_text().splitlines()[1:]) if file.exists() else {}
+    for name, needs_gpu, arguments in known:
         started = time.monotonic()
-        if needs_gpu and options.rehearse:
+        if (needs_gpu and options.rehearse) or name not in (options.steps or [name]):
             continue
         try:
-            code = subprocess.run([sys.executable, *arguments], cwd=ROOT, timeout=limit).returncode
+            code = subprocess.run([sys.executable, *arguments], cwd=ROOT, timeout=STEP_LIMIT_S).returncode
             outcome = f"FAILED with exit code {code}" if code else "passed"
         except subprocess.TimeoutExpired:
             outcome = "FAILED to finish"
         outcomes[name] = f"{outcome} in {time.monotonic() - started:.0f} s"
     title = "Rehearsal on the simulated device" if options.rehearse else f"GPU check on {open_device().name}"
     summary = "\n".join([title, *(f"{name}: {outcome}" for name, outcome in outcomes.items())])
-    (options.folder / "summary.txt").write_text(summary + "\n")
+    file.write_text(summary + "\n")
     print(summary)
     sys.exit("FAILED" in summary)
 

@@ -32,7 +32,7 @@ def main():
         rounds = [(replayer.whole_pass(), 1e9 * seconds(partial(cpp, count, size))) for _ in range(101)]
         ours, theirs, ratio = paired(*zip(*rounds, strict=True))
         detail = f"{ours / len(trace):.1f} ns and {theirs / len(trace):.1f} ns per operation"
-        report(f"null over the C++ loop at ({count}, {size})", ratio, 0.2, detail)
+        report(f"null over the C++ loop at ({count}, {size})", ratio, 0.15, detail)
 
     for size in (1, 4096):
         generate = partial(mrbench.generate, numallocs=5_000_000, maxsize=size)

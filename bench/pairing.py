@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 import mrbench
-from bench.support import report
+from bench.support import laps, report
 from mrbench.devices.simulated.device import SimulatedDevice
 from mrbench.measure.cell import Cell, Recorded
 from mrbench.measure.measurement import Job, cell_workers
@@ -21,18 +21,10 @@ from mrbench.measure.pairing import measure_in_pairs
 from mrbench.measure.ranks import Ranks
 from mrbench.measure_options import MeasureOptions
 from mrbench.results.model import Results
-from mrbench.trace.model import plain_trace
 
 CELLS = [("pool", 10_000, 64), ("binning", 1000, 1), ("pool:build=cpp", 1000, 64), ("binning", 100_000, 256)]
 RESOURCES = ("pool", "binning")
 GATE_PERCENT = 2
-
-
-def laps(count):
-    """One short trace, several times over. It ends with nothing live, so every lap is the same work."""
-    lap = mrbench.generate(numallocs=250, maxsize=64)
-    numbers = np.concatenate([lap.allocation + index * lap.allocations for index in range(count)])
-    return plain_trace(np.tile(lap.operation, count), numbers, np.tile(lap.size, count))
 
 
 def gate_fails(resource, new_laps):

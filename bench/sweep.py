@@ -1,21 +1,24 @@
-"""`python -m bench.sweep`: the default sweep's duration, its intervals, and its estimate of the time left."""
+"""`python -m bench.sweep [PYTHON]`: the default sweep's duration, its intervals, and its estimate of the time left.
 
+PYTHON has another release of mrbench, whose default sweep is then timed too.
+"""
+
+import subprocess
+import sys
 import time
 
 import mrbench
-from bench.support import report
+from bench.support import report, seconds
 
-RELEASED_SECONDS = 154
-"""Before pairing, on the machine of docs/performance.md."""
 LAST_SECONDS = 5
 """In these, an estimate is too small for a factor to mean much."""
 
 
-def main():
+def main(other=None):
     estimates, started = [], time.monotonic()
     results = mrbench.run(device="sim", progress=lambda step: estimates.append((time.monotonic(), step.left_s)))
     ended = time.monotonic()
-    report("seconds for the default sweep", ended - started, RELEASED_SECONDS)
+    report("seconds for the default sweep", ended - started, 154)
     margins = sorted((each.interval[1] - each.interval[0]) / 2 / each.ratio for each in results.ratios)
     detail = ", ".join(f"{each:.1%}" for each in margins)
     report(f"rows of {len(margins)} with an interval beyond ±3%", sum(each > 0.03 for each in margins), 2, detail)
@@ -30,7 +33,11 @@ def main():
     )
     working = results.phases.children[0].seconds.value
     report("seconds outside the cells, on starting workers and passing turns", ended - started - working)
+    if other:
+        command = [other, "-I", "-m", "mrbench", "--device=sim"]
+        theirs = seconds(lambda: subprocess.run(command, check=True, capture_output=True))
+        report("that sweep over the other release's", (ended - started) / theirs, 1, f"theirs took {theirs:.0f} s")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -5,7 +5,7 @@ import pytest
 CELLS = [(1000, 1), (1000, 4096), (10_000, 64), (10_000, 1024)]
 
 
-@pytest.mark.parametrize("resource", ["pool", "binning", "cuda", "fixed_size", "cuda_async", "arena", "cupy"])
+@pytest.mark.parametrize("resource", ["pool", "binning", "cuda", "fixed_size", "cuda_async", "arena", "cupy", "torch"])
 @pytest.mark.parametrize(("numallocs", "maxsize"), CELLS)
 def test_random(allocator_benchmark, benchmark, resource, numallocs, maxsize):
     benchmark.group = f"random, {numallocs} allocations up to {maxsize} MiB"
@@ -15,7 +15,7 @@ def test_random(allocator_benchmark, benchmark, resource, numallocs, maxsize):
 
 
 @pytest.mark.parametrize("resource", ["pool", "binning", "cuda"])
-@pytest.mark.parametrize("workload", ["holes", "graph", "loader"])
+@pytest.mark.parametrize("workload", ["holes", "graph", "loader", "multi_stream"])
 def test_workload(allocator_benchmark, benchmark, resource, workload):
     benchmark.group = workload
     result = allocator_benchmark(resource, workload=workload)

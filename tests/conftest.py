@@ -9,6 +9,8 @@ from hypothesis import settings
 
 from mrbench.cli.main import main
 from mrbench.devices.detect import open_device, probe_driver
+from mrbench.errors import Unsupported
+from mrbench.resources.torch.installation import find_installation
 from tests.support import ROOT
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
@@ -20,6 +22,15 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a GPU, and this machine has none")
     if item.get_closest_marker("no_driver") and probe_driver().state != "none":
         pytest.skip("needs a machine with no CUDA driver")
+
+
+@pytest.fixture(scope="session")
+def torch_release():
+    """The release of PyTorch whose allocator runs here."""
+    try:
+        return find_installation(None).version.partition("+")[0]
+    except Unsupported as reason:
+        pytest.skip(str(reason))
 
 
 @pytest.fixture(autouse=True)
@@ -68,10 +79,10 @@ def library(tmp_path_factory):
     """Compiles a C++ file, and gives the spec for two of its functions."""
     folder = tmp_path_factory.mktemp("libraries")
 
-    def spec(source, allocate, free):
+    def spec(source, allocate, free, *flags):
         path = folder / Path(source).with_suffix(".so").name
         if not path.exists():
-            subprocess.run(["c++", "-O1", "-shared", "-fPIC", ROOT / source, "-o", path], check=True)
+            subprocess.run(["c++", "-O1", "-shared", "-fPIC", ROOT / source, "-o", path, *flags], check=True)
         return f"lib:path={path},alloc={allocate},free={free}"
 
     return spec

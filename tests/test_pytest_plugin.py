@@ -9,7 +9,7 @@ from tests.support import python, write_log
 SUITE = """
 import os, pytest
 
-@pytest.mark.parametrize("resource", ["pool", "cuda", "arena"])
+@pytest.mark.parametrize("resource", ["pool", "cuda", "cuda_async"])
 def test_memory(allocator_benchmark, resource):
     result = allocator_benchmark(resource, numallocs=int(os.environ.get("COUNT", 100)), maxsize=1)
     assert result.memory.high_water_bytes < 1.5 * result.memory.peak_live_bytes

@@ -152,7 +152,7 @@ class Explainer:
     def _reproduce_recording(self) -> list[Reproduction]:
         """On the recording's own allocator. Where its size is not recorded, on the smallest that serves the log."""
         failure, own = self._failure, self._own
-        if failure is None or failure not in self._named.failures or own.problem:
+        if failure is None or failure not in self._named.failures or own.problem or own.too_slow:
             return []
         if failure.device_free is not None:
             return [self._reproduce(own.spec, failure)]
@@ -234,7 +234,7 @@ class Explainer:
         """All that were replayed, and the one to recommend."""
         replays, settings = self._replays, self._settings
         tunable = settings.kind.objective == "memory" and self._event is None
-        if (self._from_recording and self._own.problem) or not (failed or grew or tunable):
+        if (self._from_recording and (self._own.problem or self._own.too_slow)) or not (failed or grew or tunable):
             return [], None
         if failed and self._from_recording and self._failure not in self._named.failures:
             return [], None

@@ -33,6 +33,7 @@ def explore(
         sites, np.union1d(events[:: len(events) // _RANKING_SAMPLES + 1], list(marks.values()))
     )
     levels = sites.levels(events, series_of_site[sites.of_allocation], trace.died)
+    levels = np.pad(levels, ((0, len(names) - len(levels)), (0, 0)))
     moments: dict[str, NDArray[Any]] = {"event": events - 1, "live": levels.sum(axis=0)}
     if (
         reserved := statistics.reserved_bytes(segments, len(trace)) if segments else origin and origin.reserved
@@ -60,7 +61,7 @@ def explore(
         )
     return Exploration(
         moments=moments,
-        series=dict(zip(names, levels, strict=False)),
+        series=dict(zip(names, levels, strict=True)),
         marks={name: int(np.searchsorted(events, event)) for name, event in marks.items()},
         blocks=blocks,
         segments=dict(

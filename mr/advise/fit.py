@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..devices.simulated.device import DEFAULT_CAPACITY
 from ..errors import InputError, RunError, Unsupported
 from ..measure.demand import demand_of
 from ..measure.environment import describe_environment
@@ -101,11 +102,10 @@ class Fitter:
 
     def _confirm_command(self, spec: ResourceSpec, size: int) -> str | None:
         """A GPU cannot be made smaller, so a size that is the device's is confirmed on the simulated one."""
-        device = ("0",) if spec.kind.sized(size) else ("sim", "--capacity", exact_size(size))
+        fits_by_default = spec.kind.sized(size) and size <= min(DEFAULT_CAPACITY, self._replays.device.capacity_bytes)
+        device = () if fits_by_default else ("--device", "sim", "--capacity", exact_size(size))
         settles = spec.kind.passes_to_settle(spec.options, demand_of(self._largest.trace))
-        return self._largest.command(
-            "-r", spec.sized(size).text, "--device", *device, *([] if settles else ["--profile"])
-        )
+        return self._largest.command("-r", spec.sized(size).text, *device, *([] if settles else ["--profile"]))
 
     def _remark(self, spec: ResourceSpec, folded: bool, unfinished: bool, size: int) -> None:
         capacity = self._replays.device.capacity_bytes

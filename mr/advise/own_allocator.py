@@ -8,7 +8,7 @@ from ..measure.demand import demand_of
 from ..resources.kind import ResourceSpec
 from ..resources.registry import default_of
 from ..results.fidelity import Fidelity
-from ..results.findings import Finding, Problem
+from ..results.findings import Finding, Problem, Remark
 from ..trace.statistics import recorded_reserved_bytes
 from ..units import align_up
 from .named_trace import NamedTrace
@@ -17,6 +17,7 @@ from .replays import Replays
 MARGIN = 0.05
 """A job's next run is seldom exactly the same. The size is a convention, not a measurement."""
 POOR_MATCH_MARGIN = 0.15
+_CHECK_SHARE, _LEAST_CHECK_S = 0.2, 2
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,12 @@ class OwnAllocator:
     fidelity: Fidelity | None = None
     problem: Problem | None = None
     """Why it cannot be run here."""
+    too_slow: bool = False
+    """Its replay was stopped, as a pool's is with hundreds of thousands of live blocks."""
 
     @property
     def findings(self) -> list[Finding]:
-        return [self.problem] if self.problem else []
+        return [self.problem] if self.problem else [Remark(code="match_not_checked")] if self.too_slow else []
 
     @property
     def runnable(self) -> ResourceSpec:
@@ -71,7 +74,10 @@ def own_allocator(named: NamedTrace, asked: Sequence[ResourceSpec], replays: Rep
         room = 4 * max(trace.peak_live_bytes, 0 if reserved is None else int(reserved.max()))
         device = replays.device.with_room(room)
         try:
-            own = replace(own, fidelity=replays.run(spec, trace, device, to_the_end=True).fidelity)
+            outcome = replays.run(
+                spec, trace, device, to_the_end=True, limit_s=max(replays.budget_s * _CHECK_SHARE, _LEAST_CHECK_S)
+            )
+            own = replace(own, fidelity=outcome.fidelity, too_slow=not outcome.finished)
         except (Unsupported, RunError) as reason:
             own = replace(
                 own, problem=Problem(code="own_allocator_unavailable", resource=spec.text, reason=str(reason))

@@ -34,9 +34,12 @@ class Replays:
         *,
         to_the_end: bool = False,
         placement: bool = False,
+        limit_s: float | None = None,
     ) -> Outcome:
         """Raises Unsupported if the resource cannot run."""
         self.report(f"replaying {spec.kind.label(spec.unsized().given)}")
-        outcome = self._passes.run(spec, device or self.device, trace, to_the_end=to_the_end, placement=placement)
+        outcome = self._passes.run(
+            spec, device or self.device, trace, to_the_end=to_the_end, placement=placement, limit_s=limit_s
+        )
         self._started += outcome.compile_s  # compiling happens once, and is no part of the search
         return outcome

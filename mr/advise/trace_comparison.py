@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from ..results.trace_comparison import SiteChange, TraceComparison
 from ..trace.model import Trace
 from .holders import PENDING, Sites, moment_named
 
+_FAR_LINES = 100
+"""A line that alone moved further than this is more likely in another class's method of the same name."""
 _MOST_PAIRS = 250_000
 """A function with more pairs of lines than this is matched by line number alone."""
 
@@ -26,6 +29,9 @@ class _Line(NamedTuple):
     """The function that the line calls to allocate."""
 
 
+_Lines = dict[tuple[str, str], list[_Line]]
+
+
 class _Side:
     def __init__(self, trace: Trace) -> None:
         self.sites = Sites(trace)
@@ -33,7 +39,7 @@ class _Side:
         self.end[PENDING] = 0
         self.files = {frame.file.replace("\\", "/") for frame in self.sites.frames}
 
-    def lines(self, ambiguous: set[str]) -> dict[tuple[str, str], list[_Line]]:
+    def lines(self, ambiguous: set[str]) -> _Lines:
         """By file and function. Checkouts differ in their folders, so a file goes by its name if it can."""
         sites, recorded = self.sites, self.sites.trace.origin.stacks if self.sites.trace.origin else ()
         order = np.lexsort((sites.size, sites.of_allocation))
@@ -57,10 +63,13 @@ def compare_traces(old: Trace, new: Trace, fail_memory: float | None) -> TraceCo
     names = [Counter(file.rpartition("/")[2] for file in side.files) for side in (before, after)]
     ambiguous = {name for each in names for name, count in each.items() if count > 1}
     old_lines, new_lines = before.lines(ambiguous), after.lines(ambiguous)
+    shifts = _shifts(old_lines, new_lines)
     changes = [
         _change(before, after, *pair)
         for function in new_lines | old_lines
-        for pair in _matched(sorted(old_lines.get(function, [])), sorted(new_lines.get(function, [])))
+        for pair in _matched(
+            sorted(old_lines.get(function, [])), sorted(new_lines.get(function, [])), shifts[function[0]]
+        )
     ]
     changes = [each for each in changes if any(f.old_bytes or f.new_bytes for f in (each.peak, each.end))]
     peak, end = (
@@ -97,15 +106,30 @@ def compare_traces(old: Trace, new: Trace, fail_memory: float | None) -> TraceCo
     )
 
 
-def _matched(old: list[_Line], new: list[_Line]) -> Iterator[tuple[int | None, int | None]]:
+def _shifts(old: _Lines, new: _Lines) -> dict[str, Counter[int]]:
+    """For each file, how many lines may have moved by each distance. An edit moves all that follows it alike."""
+    shifts = defaultdict[str, Counter[int]](Counter)
+    for function in old.keys() & new.keys():
+        if len(old[function]) * len(new[function]) <= _MOST_PAIRS:
+            pairs = product(old[function], new[function])
+            shifts[function[0]].update(other.line - one.line for one, other in pairs if one.callee == other.callee)
+    return shifts
+
+
+def _matched(old: list[_Line], new: list[_Line], shifts: Counter[int]) -> Iterator[tuple[int | None, int | None]]:
     """Lines of one function, paired by what they allocate and by their order. None stands for no partner."""
     from scipy.optimize import linear_sum_assignment
+
+    commonest = max(shifts.values(), default=0)
 
     def likeness(i: int, j: int) -> float:
         one, other = old[i], new[j]
         alike = 4 * (one.usual_size == other.usual_size) + (one.allocations == other.allocations)
-        if not (len(old) == len(new) or one.usual_size == other.usual_size or one.line == other.line):
+        shift = other.line - one.line
+        near_and_alike = one.usual_size == other.usual_size and (abs(shift) <= _FAR_LINES or shifts[shift] > 1)
+        if not (len(old) == len(new) or near_and_alike or not shift):
             return 0
+        alike += 2 * (shifts[shift] == commonest > 1)
         in_order = 1 - abs((i + 1) / (len(old) + 1) - (j + 1) / (len(new) + 1))
         return 1 + alike + 2 * (one.callee == other.callee) + 2 * math.sqrt(in_order) + 0.5 * (one.line == other.line)
 

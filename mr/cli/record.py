@@ -58,12 +58,12 @@ def _why_empty(recording: Recording, simulated: bool) -> str:
 
     if "started" not in recording.seen:
         return "the command started no Python, or started it with -E, -I or -S, or without PYTHONPATH"
-    if simulated and (recording.exit_code or "torch" in recording.seen):
+    if simulated and (recording.exit_code or "torch_imported" in recording.seen):
         return _ONLY_ADDRESSES
-    if not recording.seen & {"rmm", "torch"}:
+    if not recording.seen & {"rmm_imported", "torch_imported"}:
         return "the program imported neither RMM nor PyTorch. For CuPy, add --cupy"
     if not simulated and probe_driver().state in ("none", "no_device"):
-        return _NO_GPU if "rmm" in recording.seen else "PyTorch needs a GPU, and there is none here"
-    if "rmm" in recording.seen:
+        return _NO_GPU if "rmm_imported" in recording.seen else "PyTorch needs a GPU, and there is none here"
+    if "rmm_imported" in recording.seen:
         return "the program did not allocate through RMM's per-device resource. For CuPy, add --cupy"
     return "the program did not use PyTorch on a GPU, or was killed before it could save a snapshot"

@@ -22,7 +22,7 @@ class Device(Protocol):
 
     @property
     def driver_version(self) -> str | None:
-        """Of the machine's CUDA driver, if it has one."""
+        """Of the machine's CUDA driver, if that has a device which it can use."""
 
     @property
     def has_driver(self) -> bool:
@@ -35,6 +35,13 @@ class Device(Protocol):
     @property
     def capacity_chosen(self) -> bool:
         """Whether its size is part of the question, and not just a default with room to spare."""
+
+    @property
+    def identity(self) -> str | None:
+        """The same for all processes that share its memory. It is never saved."""
+
+    def alone(self) -> "Device":
+        """Hides every other GPU from this process, which must not have started CUDA yet."""
 
     def activate(self) -> None:
         """Makes it the calling thread's device."""

@@ -56,7 +56,10 @@ def open_simulated(capacity: str | int | None = None) -> SimulatedDevice:
     if size < ALIGNMENT:
         raise InputError(f"a capacity of {size} bytes holds nothing: give a unit, as in 16GiB")
     rmm()
-    return SimulatedDevice(size, probe_driver().version, capacity_chosen=capacity is not None)
+    found = probe_driver()
+    return SimulatedDevice(
+        size, found.version if found.state == "ready" else None, capacity_chosen=capacity is not None
+    )
 
 
 def open_device(choice: str | int = "auto", capacity: str | int | None = None, local_rank: int = 0) -> Device:
@@ -77,4 +80,5 @@ def open_device(choice: str | int = "auto", capacity: str | int | None = None, l
     if capacity is not None:
         raise InputError("--capacity is the size of the simulated device: add --device sim")
     properties = checked(runtime().cudaGetDeviceProperties(index))
-    return Gpu(properties.name.decode().rstrip("\0"), int(properties.totalGlobalMem), found.version, index)
+    name, identity = properties.name.decode().rstrip("\0"), bytes(properties.uuid.bytes).hex()
+    return Gpu(name, int(properties.totalGlobalMem), found.version, index, identity)

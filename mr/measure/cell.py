@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import InputError
-from ..files import name_of
+from ..files import name_of, readable
 from ..results.base import Params, cell_key
 from ..results.labels import cell_label
 from ..results.model import Result, Status
@@ -82,6 +82,7 @@ class Cell:
         known: dict[str, Any] = {"operations": self.operations}
         if isinstance(self.source, Recorded) and (origin := self.source.content.origin):
             known["job_ns"] = origin.duration_ns
+        fields["reason"] = fields.get("reason") and readable(fields["reason"])
         return Result(
             resource=self.resource, workload=self.workload, params=self.params, status=status, **known | fields
         )

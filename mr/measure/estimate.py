@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..resources.kind import Kind
 from ..results.model import Estimate
 from ..results.profile import DeviceProfile
 from ..trace.model import FREE
@@ -12,7 +11,7 @@ from .replayer import ReplayPlan
 
 def estimate_time(
     profile: DeviceProfile,
-    kind: Kind,
+    adds_events: bool,
     plan: ReplayPlan,
     host_ns: float,
     steady_calls: NDArray[np.int64],
@@ -21,8 +20,7 @@ def estimate_time(
     """Host bookkeeping as measured, plus the profile's cost for each device call and each CUDA event."""
     timed = plan.trace.operation[plan.trace.timed_from :]
     total = host_ns + profile.cost_ns(steady_calls)
-    # Where there is a driver, the events have already been recorded for real.
-    if kind.records_event_on_free and plan.device.driver_version is None:
+    if adds_events:
         total += profile.event_ns * int(np.count_nonzero(timed == FREE))
     return Estimate(
         profile=profile.environment.device.name,

@@ -119,7 +119,13 @@ def measure_here_if_possible(
 
 
 def _measure_here(ask: Ask, job: Job) -> tuple[Result, Phase]:
-    return measure(job, lambda: ask(None))
+    return measure(_in_this_worker(job), lambda: ask(None))
+
+
+def _in_this_worker(job: Job) -> Job:
+    if job.spec.kind.opens_every_gpu:
+        object.__setattr__(job, "device", job.device.alone())  # a copy would look the resource up again
+    return job
 
 
 def measure_paired(ask: Ask, job: Job) -> tuple[Result, Phase]:
@@ -133,7 +139,7 @@ def measure_paired(ask: Ask, job: Job) -> tuple[Result, Phase]:
         take_turns(ask_uncounted, measurement.reserved_bytes, passes, budget_s)
 
     may_have_to_leave = job.cell.busy or not job.device.holds_together([None, None])
-    measurement = _Measurement(job, lambda: None, repeat, in_visits=may_have_to_leave)
+    measurement = _Measurement(_in_this_worker(job), lambda: None, repeat, in_visits=may_have_to_leave)
     return measurement.result(), measurement.phases.tree()
 
 
@@ -338,7 +344,12 @@ class _Measurement:
         profile = self._job.device_profile
         if profile and plan.threads == 1 and len(self._first_blocks):
             first_calls = self._first_blocks[:, 2]
-            self._estimated = estimate_time(profile, self._kind, plan, host_ns, steady_calls, first_calls)
+            self._estimated = estimate_time(profile, self._adds_events(plan), plan, host_ns, steady_calls, first_calls)
+
+    def _adds_events(self, plan: ReplayPlan) -> bool:
+        """Whether a GPU would add an event to each free. With a usable driver, RMM's Python build has paid already."""
+        paid = plan.device.driver_version is not None and "python_build" in self._kind.traits(self._settings)
+        return self._kind.records_event_on_free and not paid
 
     def _count(self, failures: Failures) -> str | None:
         """Adds the failures to the memory figures. Returns the reason to report, if there were any."""

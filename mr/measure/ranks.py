@@ -63,6 +63,13 @@ class Ranks:
         return value
 
 
+def shared_gpu_notes(identities: list[str | None]) -> list[str]:
+    """From each rank's `Device.identity`."""
+    sharing = [str(rank) for rank, each in enumerate(identities) if each and identities.count(each) > 1]
+    note = f"ranks {', '.join(sharing)} share a GPU, so they take memory and time from each other; give each its own"
+    return [note] * bool(sharing)
+
+
 def _refuse_stray_rank() -> None:
     """Under another MPI's launcher every process is rank 0 of 1: all would measure GPU 0 and write the same file."""
     name = next((name for name in _LAUNCHED_TASKS if name in os.environ), None)

@@ -1,5 +1,6 @@
 """Untimed single passes, each in a worker. Advice is made of these."""
 
+import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +20,8 @@ from .placement import Placement, observe
 from .replayer import ReplayPlan
 from .workers import Workers
 
+_STRETCH = 2000
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -26,6 +29,8 @@ class Outcome:
     """The events that failed."""
     built: bool = True
     """False if the device ran out while the resource was being built."""
+    finished: bool = True
+    """False if it was stopped at its time limit."""
     settings: Values | None = None
     peak_reserved_bytes: int = 0
     device_calls: int = 0
@@ -44,7 +49,7 @@ class Outcome:
 
     @property
     def passed(self) -> bool:
-        return self.built and not self.failures
+        return self.built and self.finished and not self.failures
 
 
 class SinglePasses:
@@ -53,12 +58,19 @@ class SinglePasses:
         self._workers.importing(Kind.imports).start()
 
     def run(
-        self, spec: ResourceSpec, device: Device, trace: Trace, *, to_the_end: bool = False, placement: bool = False
+        self,
+        spec: ResourceSpec,
+        device: Device,
+        trace: Trace,
+        *,
+        to_the_end: bool = False,
+        placement: bool = False,
+        limit_s: float | None = None,
     ) -> Outcome:
         """It stops at the first failure unless `to_the_end`. Raises Unsupported if the resource cannot run."""
         worker, reuse = self._workers.importing(spec.kind.imports), not spec.kind.one_per_process
         try:
-            return worker.call(replay_once, spec, device, to_the_end, placement, shared=trace, reuse=reuse)
+            return worker.call(replay_once, spec, device, to_the_end, placement, limit_s, shared=trace, reuse=reuse)
         except RunError as error:
             raise RunError(f"replaying on {spec.kind.name} failed: {error}") from None
 
@@ -71,7 +83,12 @@ def cannot_advise(spec: ResourceSpec, reason: Unsupported) -> InputError:
 
 
 def replay_once(
-    trace: Trace, spec: ResourceSpec, device: Device, to_the_end: bool = False, placement: bool = False
+    trace: Trace,
+    spec: ResourceSpec,
+    device: Device,
+    to_the_end: bool = False,
+    placement: bool = False,
+    limit_s: float | None = None,
 ) -> Outcome:
     """The worker's part."""
     demand, compiled_s = demand_of(trace), toolchain.seconds_compiling
@@ -83,6 +100,11 @@ def replay_once(
             built.replayer.stop_at_failure = not to_the_end
             with built.replayer.connected():
                 built.replayer.set_up()
+                deadline = time.monotonic() + (limit_s or 0)
+                for end in range(trace.timed_from + _STRETCH, len(trace) if limit_s else 0, _STRETCH):
+                    built.replayer.run(end)
+                    if time.monotonic() > deadline:
+                        return Outcome([], finished=False, compile_s=toolchain.seconds_compiling - compiled_s)
                 built.replayer.run()
             built.scope.raise_fault()
             outcome = replace(_outcome(built, spec, trace, rule, device.capacity_bytes), settings=settings)

@@ -17,7 +17,7 @@ from ..trace.model import MAX_OPERATIONS
 from .measurement import Job, cell_phases, cell_workers, measure_here_if_possible, measure_in_worker
 from .pairing import measure_in_pairs
 from .phases import Phases
-from .ranks import Ranks
+from .ranks import Ranks, shared_gpu_notes
 from .time_left import TimeLeft
 from .workers import Workers
 
@@ -74,6 +74,7 @@ class Sweep:
 
     def run(self) -> Results:
         self._devices = self.ranks.share(self.environment.device)
+        self._notes = shared_gpu_notes(self.ranks.share(self.jobs[0].device.identity))
         self.phases.add(cell_phases().tree())
         self._total, self._finished = len(self.jobs) * self.options.repetitions, 0
         self._time_left = TimeLeft(self.options.budget)
@@ -213,6 +214,7 @@ class Sweep:
 
     def _keep(self, measured: _Measured) -> None:
         for key, result in measured.results.items():
+            result = result.model_copy(update={"notes": [*self._notes, *result.notes]})
             self.done[key] = add_repetition(self.done[key], result) if key in self.done else result
         for ratio in measured.ratios:
             self.ratios[ratio.key] = self.ratios[ratio.key].joined(ratio) if ratio.key in self.ratios else ratio

@@ -52,7 +52,7 @@ def record_this_process() -> None:
     log.note("started")
 
     def record_rmm(rmm: Any) -> None:
-        log.note("rmm")
+        log.note("rmm_imported")
         if capacity := os.environ.get(CAPACITY_VARIABLE):
             from .stand_in import simulate_device
 

@@ -14,7 +14,7 @@ MOST_ENTRIES = 1_000_000
 
 
 def record_torch(torch: Any, log: Log) -> None:
-    log.note("torch")
+    log.note("torch_imported")
 
     def save(*_: object) -> None:
         partial = log.folder / f"{os.getpid()}{NOTE}"

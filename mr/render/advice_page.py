@@ -7,7 +7,7 @@ from .caveats import match_sentence
 from .page import Page, Text, notes, sentence
 from .wording import words
 
-_ALWAYS_SHOWN = ("own_allocator_unavailable",)
+_ALWAYS_SHOWN = ("own_allocator_unavailable", "match_not_checked")
 WHAT_IF = "This is a what-if: the trace was recorded with another library's allocator."
 
 

@@ -23,7 +23,7 @@ HARNESS_NOTES = {
 def device_caveat(environment: Environment) -> str:
     if not environment.device.simulated:
         return HARNESS_NOTES.get(environment.harness, "")
-    events = "with this machine's CUDA event calls" if environment.driver else "without what CUDA's calls cost"
+    events = "without what CUDA's calls cost" + ", but for the events of RMM's Python build" * bool(environment.driver)
     return f"no GPU was measured: the allocators are real, but times are host-side bookkeeping only, {events}"
 
 

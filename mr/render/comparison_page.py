@@ -83,7 +83,8 @@ def _time(cell: CellChange) -> dict[str, str | Number]:
 def memory_change(figure: MemoryChange | None) -> Number:
     if figure is None or figure.change is None:
         return Number(MISSING if figure is None else f"+{format_bytes(figure.new_bytes)}", None)
-    return Number(f"{100 * figure.change:+.3g}%" if figure.change else "same", figure.change)
+    text = f"{figure.change:+,.0%}" if figure.change >= 1 else f"{100 * figure.change:+.3g}%"
+    return Number(text if figure.change else "same", figure.change)
 
 
 def _memory(cell: CellChange) -> dict[str, str | Number]:

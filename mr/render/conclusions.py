@@ -20,7 +20,7 @@ def conclusions(document: Results) -> list[str]:
     """The first is the answer."""
     results = document.results
     found = [*(_fastest(document) or _only_resource(results)), *_memory(results)]
-    return [*found, *_share_of_job(document), *_slowest_rank(results)]
+    return [*found, *_share_of_job(document)]
 
 
 def _span(values: Sequence[float], show: Callable[[float], str]) -> str:
@@ -125,7 +125,7 @@ def percent(share: float) -> str:
     return f"{100 * share:.2g}%" if 1e-5 <= share < 0.1 else "<0.001%" if share < 1e-5 else f"{share:.0%}"
 
 
-def _slowest_rank(results: Sequence[Result]) -> list[str]:
+def slowest_rank(results: Sequence[Result]) -> list[str]:
     lags = [
         (result.rankable_ns / min(each), result)
         for result in results

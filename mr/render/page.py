@@ -14,7 +14,7 @@ _UNITS: dict[str, dict[str, float]] = {
     "bytes": {"B": 1, "KiB": KIB, "MiB": MIB, "GiB": GIB, "TiB": TIB},
     "time": {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9},
 }
-_WIDEST_FIGURE = 1e6
+_WIDEST_FIGURE = {"B": 1e5, "KiB": 1e5}
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _in_one_unit(name: str, cells: list[str | Number]) -> tuple[str, list[str | 
     units = list(_UNITS[quantity].items())
     # The largest unit that leaves the least figure above 1. Sizes stay in MiB, as GPU tools give them, while they can.
     unit = max((i for i, (n, each) in enumerate(units) if each <= min(sizes) and n not in ("GiB", "TiB")), default=0)
-    while unit + 1 < len(units) and max(sizes) / units[unit][1] >= _WIDEST_FIGURE:
+    while unit + 1 < len(units) and max(sizes) / units[unit][1] >= _WIDEST_FIGURE.get(units[unit][0], 1e6):
         unit += 1
 
     def written(cell: str | Number) -> str | Number:

@@ -9,7 +9,7 @@ from ..results.model import Result, Results
 from ..results.phases import Figure, Phase
 from ..results.ratios import Ratio
 from .caveats import caveats, depends_on_size, match_sentence, only_preset, problems
-from .conclusions import conclusions, margin_text, percent
+from .conclusions import conclusions, margin_text, percent, slowest_rank
 from .page import (
     MISSING,
     Heading,
@@ -62,6 +62,7 @@ def results_page(document: Results, *, short_names: bool = False, asked_for: Col
         page += [replace(each, caption=workload) if isinstance(each, Table) else each for each in tables]
     page += [Text(f"{short} is {full}") for full, short in names.items() if short != full]
     page += [Text(text, "strong") for text in failures if text != answer] + _unsupported(document, asked_for)
+    page += map(Text, slowest_rank(results))
     matches = [result.fidelity for result in results if result.fidelity]
     if matches and (best := max(matches, key=lambda each: (each.good, each.addresses_matched))):
         page.append(Text(sentence(match_sentence(best)), detail=not best.good and best.peak_error is None))

@@ -48,6 +48,10 @@ _REMARKS = {
     "no_failure": "no request failed",
     "no_history": "the snapshot has no history, so it shows one moment and no change can be replayed. To get one, run "
     "the program under `mrbench record`, or call torch.cuda.memory._record_memory_history(max_entries=1_000_000) first",
+    "match_not_checked": (
+        "replaying the recording on its own allocator takes too long for the budget, so the match was not "
+        "checked; raise --budget for that"
+    ),
     "log_has_no_segments": "a log cannot tell which resource made it, its limit, or what it held but never handed out. "
     "Reserved and free count only addresses seen in use; give -r to replay it on the resource that the program had",
     "snapshot_has_no_block_sizes": (

@@ -48,6 +48,8 @@ class Kind(ABC):
     """Every request goes to the device, so only a GPU can time it."""
     records_event_on_free = False
     can_be_closed = True
+    opens_every_gpu = False
+    """Its library starts a context on each GPU that it can see, so a worker shows it only one."""
     frees_all_on_close = False
     """Live blocks need not be freed first."""
     imports: tuple[str, ...] = ("rmm",)
@@ -67,7 +69,10 @@ class Kind(ABC):
         return None
 
     def resolve(self, options: Values, device: Device, demand: Demand) -> Values:
-        """Settles the defaults that depend on the device or the trace, or raises Unsupported."""
+        """Settles the defaults that depend on the device or the trace, or raises Unsupported.
+
+        Slow imports belong here, where they do not count as the time to build it.
+        """
         return options
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """The resources by name, and a spec turned into one."""
 
 from ..errors import InputError
+from ..files import readable
 from ..specs import parse_options, split_pairs, split_spec, unknown_name
 from .cupy.pools import CupyAsyncPool, CupyPool
 from .kind import Kind, ResourceSpec
@@ -43,6 +44,8 @@ def default_of(library: str | None) -> ResourceSpec:
 
 
 def parse_resource(text: str) -> ResourceSpec:
+    if readable(text) != text:
+        raise InputError(f"resource {text!r} is not valid UTF-8, so no results file could name it; rename the file")
     name, _, rest = (part.strip() for part in text.partition(":"))
     function, _, options = rest.partition(":")
     if name.lower() in KINDS:

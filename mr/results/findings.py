@@ -152,6 +152,7 @@ class Remark(Model):
     code: Literal[
         "no_failure",
         "no_history",
+        "match_not_checked",
         "log_has_no_segments",
         "snapshot_has_no_block_sizes",
         "passes_from_empty",

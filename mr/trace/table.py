@@ -147,7 +147,9 @@ class TableReader:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(block),
             pyarrow.csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=self._names),
-            pyarrow.csv.ParseOptions(self._layout.delimiter, ignore_empty_lines=False, invalid_row_handler=skip),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._layout.delimiter, ignore_empty_lines=False, invalid_row_handler=skip
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(self._kinds, pa.binary()), include_columns=list(self._kinds)
             ),

@@ -56,24 +56,16 @@ def test_a_recorded_failure_gets_a_size_of_its_own():
     found = mrbench.fit(write_log("allocate,0x100,256", "allocate failure,(nil),1024", name="a b;.csv"), device="sim")
     granting = found.with_failed_requests
     assert (found.safe_bytes, granting.safe_bytes, granting.lower_bound) == (256, 1280, True)
-    assert shlex.split(found.confirm_command) == [
-        "mrbench",
-        "replay",
-        "a b;.csv",
-        "-r",
-        "pool:initial=1280,max=1280",
-        "--device",
-        "0",
-    ]
+    assert shlex.split(found.confirm_command) == ["mrbench", "replay", "a b;.csv", "-r", "pool:initial=1280,max=1280"]
 
 
 def test_the_confirming_command_passes(cli):
     command = mrbench.fit(resource="binning", numallocs=300, maxsize=16, device="sim").confirm_command
-    reply = cli(command.removeprefix("mrbench").replace("--device 0", "--device sim --json"))
+    reply = cli(command.removeprefix("mrbench"), "--json", "--budget=0.01")
     assert reply.json["results"][0]["status"] == "ok"
 
 
-def test_folded_streams_prove_nothing():
+def test_several_streams_prove_nothing():
     assert mrbench.fit(workload="loader", device="sim").safe_basis == "sampled"
 
 
@@ -86,7 +78,7 @@ def test_other_resources_are_sized_by_capacity():
     assert [(f.smallest_bytes, f.safe_bytes) for f in found.values()] == [(1792, 1792), (8192, 8192), (3072, 3072)]
     assert found["examples.size_classes:make"].safe_basis == "sampled"
     with pytest.raises(mrbench.InputError, match="needs a GPU"):
-        mrbench.fit(trace, "arena", device="sim")
+        mrbench.fit(trace, "cuda_async", device="sim")
 
 
 def test_with_no_time_the_answer_is_still_replayed_and_safe():

@@ -12,7 +12,7 @@ QUICK = "--device sim --budget 0.01"
 
 
 def test_the_table_fits_80_columns_and_says_what_is_simulated(cli):
-    reply = cli(f"-r pool:initial=1GiB,max=30GiB -r binning -r cuda -n 100 -n 1000 -m 1 -m 4096 --latency {QUICK}")
+    reply = cli(f"-r pool:initial=1GiB,max=30GiB -r binning -r cuda -n 100 -n 1000 -m 1 -m 4096 --latency -v {QUICK}")
     assert reply.code == 0
     assert max(map(len, reply.out.splitlines())) <= 80
     assert "…" not in reply.out
@@ -45,7 +45,14 @@ def test_profile_defaults(cli):
 
 @pytest.mark.parametrize(
     ("resource", "code"),
-    [("cuda", 0), ("pool:max=1MiB", 0), ("all", 0), ("arena", 1), ("tests.fixtures.allocators:Raising", 1)],
+    [
+        ("cuda", 0),
+        ("pool:max=1MiB", 0),
+        ("all", 0),
+        ("arena", 0),
+        ("cuda_async", 1),
+        ("tests.fixtures.allocators:Raising", 1),
+    ],
 )
 def test_exit_codes(cli, resource, code):
     assert cli(f"-r {resource} -n 20 -m 4 {QUICK}").code == code
@@ -88,7 +95,7 @@ def test_exit_codes(cli, resource, code):
         ("fit log.csv -n 5", "not both"),
         ("fit log.csv --passes 0", "passes"),
         ("generate -n 0 -o g.csv", "one trace"),
-        ("plot log.csv -o out", "not JSON"),
+        ("export log.csv", "not JSON"),
         ("compare a b --fail-time x", "not a percentage"),
         ("calibrate --device sim -o p.json", "measures a GPU"),
     ],

@@ -1,11 +1,18 @@
+import os
+from pathlib import Path
+
 import pytest
 
 import mrbench
 from mrbench.devices import detect, recording_upstream
 from mrbench.devices.detect import classify, open_device
+from mrbench.devices.gpu.device import Gpu
+from mrbench.devices.host_memory import free_host_bytes
 from mrbench.devices.libraries import rmm, says_out_of_memory
 from mrbench.devices.simulated.address_space import AddressSpace
 from mrbench.devices.simulated.device import SimulatedDevice
+from mrbench.resources.demand import Demand
+from mrbench.resources.registry import parse_resource
 from mrbench.units import MIB
 from tests.support import measured, python, trace_of
 
@@ -99,3 +106,30 @@ def test_the_lifetime_traps_do_not_crash():
     done = python("-c", TRAPS)
     assert (done.returncode, done.stdout.split()) == (0, ["0", "0"])
     assert "Traceback" not in done.stderr
+
+
+def test_free_host_memory_allows_for_control_groups():
+    files = {
+        "proc/meminfo": "MemAvailable:  1000000 kB",
+        "proc/self/cgroup": "0::/job/step\n",
+        "sys/fs/cgroup/job/memory.max": "5000",
+        "sys/fs/cgroup/job/memory.current": "1200",
+        "sys/fs/cgroup/job/step/memory.max": "max",
+    }
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    assert free_host_bytes(Path()) == 3800
+
+
+def test_a_managed_pool_is_capped_near_the_trace():
+    spec = parse_resource("pool:upstream=managed")
+    settings = spec.kind.resolve(spec.options, SimulatedDevice(), Demand(1 << 20, 1 << 30))
+    assert (settings["initial"], settings["max"]) == (2 << 30, 4 << 30)
+
+
+def test_a_gpu_can_hide_the_others(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,GPU-abc")
+    gpu = Gpu("made-up GPU", 1000, "13.0", 1)
+    assert (gpu.alone().index, os.environ["CUDA_VISIBLE_DEVICES"]) == (0, "GPU-abc")
+    assert [gpu.holds_together(sizes) for sizes in ([300, 300], [500, 500], [1, None])] == [True, False, False]

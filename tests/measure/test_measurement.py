@@ -171,7 +171,7 @@ def test_a_high_water_that_reflects_the_pool_s_size_is_flagged():
 
 
 def test_streams_are_folded_and_it_says_so():
-    assert "folded" in measured("pool", mrbench.generate("loader")).notes[0]
+    assert "folded" in measured("pool:build=python", mrbench.generate("loader")).notes[0]
 
 
 @pytest.mark.parametrize("driver", ["native", "python"])

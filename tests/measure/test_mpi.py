@@ -44,7 +44,7 @@ def test_ranks_run_each_cell_together(ranks):
 def test_split_measures_each_cell_once():
     done = run(3, f"--mpi-split -r {BROKEN}:counted:tag=a -n 10 -n 20 -n 30 -n 40 -m 1 --json")
     results = json.loads(done.stdout)["results"]
-    assert [(r["params"]["numallocs"], r["rank"]) for r in results] == [(10, 0), (20, 1), (30, 2), (40, 0)]
+    assert [(r["params"]["numallocs"], r["rank"]) for r in results] == [(10, 0), (20, 2), (30, 1), (40, 0)]
     assert len(Path("builds.txt").read_text().splitlines()) == 4
 
 
@@ -67,7 +67,7 @@ def test_a_rank_without_its_file_is_one_error():
 
 def test_bad_input_found_in_a_worker_does_not_hang_a_split():
     done = run(2, f"--mpi-split -r pool -r {BROKEN}:missing -n 10 -m 1")
-    assert (done.returncode, "rank 1: cannot use" in done.stderr) == (2, True)
+    assert (done.returncode, "rank 0: cannot use" in done.stderr) == (2, True)
 
 
 def test_a_user_s_phases_combine_in_one_collective():

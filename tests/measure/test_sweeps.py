@@ -60,13 +60,14 @@ def test_a_stopped_sweep_keeps_its_cells_leaves_no_worker_and_resumes(ending, mo
         "mrbench",
         "--device=sim",
         "-n20",
+        "-n10",
         "-m1",
         "--budget=0.01",
         "-o",
         "r.json",
         "--json",
     ]
-    command += ["-r", f"{BROKEN}:counted:tag=a", "-r", f"{BROKEN}:hanging:unless=go", "--resume"]
+    command += ["-r", f"{BROKEN}:hanging:after=1,unless=go", "--resume"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     ) as sweep:
@@ -82,7 +83,7 @@ def test_a_stopped_sweep_keeps_its_cells_leaves_no_worker_and_resumes(ending, mo
     printed = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     resumed = mrbench.load_results("r.json")
     assert (len(resumed), resumed.complete, resumed[0], len(printed["results"])) == (2, True, kept[0], 2)
-    assert len(Path("builds.txt").read_text().splitlines()) == 1
+    assert len(Path("builds.txt").read_text().splitlines()) == 2
 
 
 def test_resume_adds_repetitions_and_refuses_unlike_runs():

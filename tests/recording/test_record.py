@@ -5,7 +5,7 @@ import pytest
 
 import mrbench
 from mrbench.devices.libraries import rmm
-from tests.support import ROOT
+from tests.support import ROOT, write_log
 
 SET_UP = """
 import itertools, os, sys, rmm
@@ -117,3 +117,84 @@ def test_the_context_manager_puts_everything_back():
     assert (registry.get_per_device_resource(0) is own, registry.set_per_device_resource is setter) == (True, True)
     setter(0, before)
     assert sizes(*logs) == [64]
+
+
+def test_a_spill_inside_an_allocation_is_logged():
+    done = record("""
+def spill(size):
+    current().deallocate(victim, 4000)
+    return True
+rmm.mr.set_per_device_resource(0, rmm.mr.FailureCallbackResourceAdaptor(current(), spill))
+victim = current().allocate(4000)
+current().allocate(3000)
+""")
+    assert (done.exit_code, sizes()) == (0, [4000, -4000, 3000])
+
+
+def test_other_gpus_are_logged_also_after_reinitialising(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    done = record("""
+from unittest import mock
+home = sys.modules[rmm.mr.CudaMemoryResource.__module__]
+logged = lambda index: type(home.get_per_device_resource(index)) is type(current())
+assert logged(1) and type(rmm.mr.get_per_device_resource(2)) is type(current())
+with mock.patch.object(home, "getDevice", lambda: 0), mock.patch.object(home, "setDevice", lambda index: None):
+    rmm.reinitialize()
+assert logged(1) and logged(2)
+rmm.mr.set_per_device_resource(1, device)
+rmm.mr.get_per_device_resource(1).allocate(7)
+""")
+    assert (done.exit_code, sizes()) == (0, [7])
+
+
+def test_cupy_is_routed_when_its_allocator_is_imported_first():
+    pytest.importorskip("cupy")
+    check = (
+        "from rmm.allocators.cupy import rmm_cupy_allocator as a; import cupy; assert cupy.cuda.get_allocator() is a"
+    )
+    assert mrbench.record_command([sys.executable, "-c", check], "log.csv", cupy=True).exit_code == 0
+
+
+BUFFERS = """import rmm
+rmm.reinitialize(pool_allocator=True)
+kept = [rmm.DeviceBuffer(size=100) for _ in range(3)]
+rmm.mr.set_current_device_resource(rmm.mr.PoolMemoryResource(rmm.mr.CudaMemoryResource(), "1KiB", "1KiB"))
+large = rmm.DeviceBuffer(size=700)
+rmm.DeviceBuffer(size=700)
+"""
+
+
+def test_a_program_that_only_allocates_needs_no_gpu_and_keeps_its_stacks(cli):
+    Path("job.py").write_text(BUFFERS)
+    assert cli("record -o log.csv --device sim --capacity 1MiB --stacks", sys.executable, "job.py").code == 1
+    found = mrbench.inspect("log.csv", at="failure")
+    assert [(Path(each.site).name, each.bytes) for each in found.holders] == [("job.py:5", 700), ("job.py:3", 300)]
+    assert found.failed_requests[0].site.endswith("job.py:6 in <module>")
+    assert {line.count(",") for line in Path("log.csv").read_text().splitlines()} == {5}
+    write_log("allocate,0x100,8")
+    assert "another recording" in mrbench.read_trace("log.csv").warnings[0]
+
+
+@pytest.mark.no_driver
+@pytest.mark.parametrize(
+    ("options", "program", "cause"),
+    [
+        ("", ["-I", "-c", "import rmm"], "-E, -I or -S"),
+        ("", ["-c", "pass"], "imported neither"),
+        ("", ["-c", "import rmm; rmm.DeviceBuffer(size=8)"], "add --device sim"),
+        ("", ["-c", "import rmm; rmm.mr.get_per_device_resource(0).allocate(8)"], "add --device sim"),
+        ("--device sim", ["-c", "import rmm; rmm.pylibrmm.stream.Stream()"], "addresses but no memory"),
+    ],
+)
+def test_the_true_reason_is_given(cli, options, program, cause):
+    reply = cli(f"record -o log.csv {options} --", sys.executable, *program)
+    assert (cause in reply.err, "-E, -I" in reply.err) == (True, "-I" in program)
+
+
+@pytest.mark.gpu
+def test_a_pytorch_program_leaves_a_snapshot_at_its_failure():
+    pytest.importorskip("torch")
+    program = "import torch; kept = torch.empty(1 << 20, device='cuda'); torch.empty(1 << 40, device='cuda')"
+    assert mrbench.record_command([sys.executable, "-c", program], "job.pickle").exit_code == 1
+    found = mrbench.inspect("job.pickle")
+    assert (found.peak_live_bytes, found.failed_requests[0].outcome) == (4 << 20, "log_ends")

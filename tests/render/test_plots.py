@@ -39,7 +39,7 @@ def test_speed_up_is_over_cuda_on_a_gpu(baseline, expected):
 
 def test_failed_cells_are_never_ranked():
     results = document(result([10], "quick", status="out_of_memory"), result([1000], "a"), result([9000], "b"))
-    assert conclusions(results)[0] == "a is fastest, by 9.00x over the next."
+    assert conclusions(results)[0] == "a is fastest, by 9.00x over b."
     assert [label.get_text() for label in figures(results)["time"].axes[0].get_yticklabels()] == ["a", "b"]
 
 

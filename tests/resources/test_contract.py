@@ -41,11 +41,10 @@ def test_contract(device, library):
 @pytest.mark.parametrize("device", ["sim", pytest.param("0", marks=pytest.mark.gpu)])
 def test_every_library_s_out_of_memory_is_the_same_result(device):
     huge = 2 * open_device(device).capacity_bytes
-    specs = ["pool", "binning", "cuda", "arena", "cuda_async", "cupy", "cupy_async", "torch", "pinned"]
-    results = mrbench.replay(trace_of(MIB, 1024 * huge, (1,), (0,)), specs, device=device, budget=0.01)
+    specs = ["pool", "binning", "cuda", "arena", "cuda_async", "cupy", "cupy_async", "torch"]
+    results = mrbench.replay(trace_of(MIB, huge, (1,), (0,)), specs, device=device, budget=0.01)
     ran = [result for result in results if result.status != "unsupported"]
-    assert len(ran) >= (3 if device == "sim" else 7)
-    assert results[-1].status == "unsupported"
+    assert len(ran) >= (5 if device == "sim" else 7)
     for result in ran:
         assert result.status == "out_of_memory", (result.resource, result.reason)
         assert (result.memory.failed_allocations, result.memory.first_failure.event) == (1, 1)

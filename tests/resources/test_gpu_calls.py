@@ -14,6 +14,7 @@ from mrbench.devices.detect import open_device
 from mrbench.devices.libraries import driver, rmm, runtime
 from mrbench.resources.rmm.direct import UPSTREAM_CLASSES
 from mrbench.resources.rmm.python_build import rmm_stream
+from mrbench.resources.torch.installation import find_installation
 from mrbench.units import GIB, MIB
 from tests.support import measured, trace_of
 
@@ -42,6 +43,7 @@ def test_cuda_constants_and_handles():
     )
     assert int(cuda.CUmemoryPool(0x1234)) == 0x1234
     assert isinstance(runtime().cudaDeviceProp().name, bytes)
+    assert len(bytes(runtime().cudaDeviceProp().uuid.bytes)) == 16
     assert rmm_stream(0x1234).__cuda_stream__() == (0, 0x1234)
     assert all(hasattr(rmm().mr, name) for name in [*UPSTREAM_CLASSES.values(), "ArenaMemoryResource"])
 
@@ -64,18 +66,24 @@ def test_cupy_has_what_is_called():
     assert not resource.is_out_of_memory(MemoryError())
 
 
-def test_torch_has_what_is_called():
-    cuda = pytest.importorskip("torch").cuda
-    assert list(inspect.signature(cuda.caching_allocator_alloc).parameters) == ["size", "device", "stream"]
-    assert issubclass(cuda.OutOfMemoryError, RuntimeError)
+def test_torch_has_what_is_called(torch_release):
+    """From its source, since an install without dependencies cannot be imported."""
+    folder = find_installation(None).folder
+    source = "".join((folder / "cuda" / name).read_text() for name in ("memory.py", "__init__.py"))
+    functions = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef))
+    arguments = {node.name: [each.arg for each in node.args.args] for node in functions}
+    assert arguments["caching_allocator_alloc"] == ["size", "device", "stream"]
+    assert {"stacks", "max_entries"} <= set(arguments["_record_memory_history_impl"])
     for name in (
         "caching_allocator_delete",
         "reset_peak_memory_stats",
         "reset_accumulated_memory_stats",
         "memory_stats",
+        "_lazy_call",
     ):
-        assert len(inspect.signature(getattr(cuda, name)).parameters) == 1
-    assert "num_device_alloc" in cuda.memory_stats.__doc__
+        assert len(arguments[name]) == 1
+    assert ("num_device_alloc" in source, arguments["_dump_snapshot"][0]) == (True, "filename")
+    assert b"_cuda_attach_out_of_memory_observer" in (folder / "lib/libtorch_python.so").read_bytes()
 
 
 def test_the_spin_kernel_assembles():

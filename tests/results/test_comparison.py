@@ -5,6 +5,7 @@ import scipy.stats
 import mrbench
 from mrbench.results.model import Memory
 from mrbench.results.timing import median_interval, summarise
+from mrbench.trace.model import plain_trace
 from tests.support import MADE_UP_GPU, SIMULATED, document
 from tests.support import made_up_result as result
 
@@ -111,3 +112,36 @@ def test_unlike_runs_are_shown_but_never_gated(new, gate, cause):
     assert mrbench.compare(document(result()), new).warnings
     with pytest.raises(mrbench.InputError, match=cause):
         mrbench.compare(document(result()), new, **{gate: 5})
+
+
+def replayed(trace):
+    return mrbench.replay(trace, "pool", device="sim", budget=0.01)
+
+
+def without(trace, dropped):
+    keep = ~dropped
+    numbers = np.cumsum(np.isin(np.arange(trace.allocations), trace.allocation[keep])) - 1
+    return plain_trace(trace.operation[keep], numbers[trace.allocation[keep]], trace.size[keep])
+
+
+def test_when_traces_differ_the_gate_is_on_what_the_program_asks_for(cli):
+    trace = mrbench.generate(numallocs=1000, maxsize=4096)
+    old, improved = replayed(trace), replayed(without(trace, trace.allocation == 5))
+    found = mrbench.compare(old, improved, fail_memory=2)
+    assert (found.passed, found.cells[0].memory["high_water_bytes"].change > 0.05) == (True, True)
+
+    trace = mrbench.generate(numallocs=1000, maxsize=4)
+    replayed(trace).save("old.json")
+    replayed(without(trace, np.arange(len(trace)) >= len(trace) - 300)).save("new.json")
+    reply = cli("compare old.json new.json --fail-memory 2 --format markdown")
+    assert (reply.code, "live at the end rose from nothing" in reply.out, "Time" in reply.out) == (1, True, False)
+
+
+def test_simulated_times_of_two_rmm_releases_are_not_gated():
+    old, new = (
+        document(result(STEADY), environment=SIMULATED.model_copy(update={"packages": {"rmm": each}}))
+        for each in ("25.12.0", "26.10.0")
+    )
+    assert mrbench.compare(old, new, fail_memory=0).cells[0].time.verdict == "not comparable"
+    with pytest.raises(mrbench.InputError, match="differs between releases"):
+        mrbench.compare(old, new, fail_time=10)

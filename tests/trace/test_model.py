@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import mrbench
 from mrbench.trace import edits
 from mrbench.trace.model import plain_trace
+from tests.snapshots import Snapshot
 from tests.support import trace_of, write_log
 
 
@@ -66,3 +67,19 @@ def test_repeating_keeps_leftovers_but_not_permanent_set_up():
     builder.allocate(10)
     assert edits.repeated(builder.build(), 3).peak_live_bytes == 1030
     assert edits.repeated(edits.with_leftovers_freed(trace_of(10, 5)), 3).peak_live_bytes == 15
+
+
+def test_edits_keep_every_column_and_the_origin():
+    job = Snapshot()
+    job.free(job.new(20, "job.py:4", stream=7), stream=7)
+    job.new(30, "job.py:5", stream=7)
+    job.oom(50, device_free=0, stream=7)
+    trace = mrbench.read_trace(job.save())
+    failure = trace.origin.failures[0]
+    for edited in (
+        edits.repeated(trace, 2),
+        edits.with_requests(trace, [failure]),
+        edits.ending_with_request(trace, failure, [1]),
+    ):
+        assert (set(edited.stream.tolist()), edited.origin.allocator) == ({1}, "PyTorch")
+        assert {edited.site_of(event) for event in edited.born} <= {f"job.py:{line} in step" for line in (4, 5, 99)}

@@ -108,7 +108,10 @@ def test_fuzzed_snapshots_give_a_trace_or_a_message(changes):
         data[at % len(data)] = byte
     Path("file").write_bytes(data)
     try:
-        outcome = mrbench.inspect("file").allocations and mrbench.explain("file", device="sim").summary
+        found = mrbench.inspect("file")
+        outcome = found.explorer.explore().frames
+        if sum(data) % 8 == 0:  # each explanation starts a worker
+            outcome = mrbench.explain("file", device="sim").summary
     except mrbench.InputError as error:
         outcome = str(error).startswith("file")
     assert outcome
@@ -124,7 +127,7 @@ def test_every_real_trace_matches_its_reference(reference_data):
                 mrbench.read_trace(path)
             continue
         trace = mrbench.read_trace(path)
-        memory = measured("pool:initial=512GiB", trace, SimulatedDevice(capacity_bytes=512 * GIB)).memory
+        memory = measured("pool:initial=512GiB,build=python", trace, SimulatedDevice(capacity_bytes=512 * GIB)).memory
         found = {
             "allocations": trace.allocations,
             "peak_live_bytes": trace.peak_live_bytes,

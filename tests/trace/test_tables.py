@@ -221,3 +221,36 @@ def test_fuzzed_tables_give_a_trace_or_a_message(clean, changes):
     except mrbench.InputError as error:
         outcome = str(error).startswith("file")
     assert outcome
+
+
+@pytest.mark.parametrize(
+    ("content", "peak"),
+    [
+        ("id,lower,upper,size\na,0,2,1024\nb,1,3,1024\nc,1,5,2048\n", 4096),
+        ("id;lower;upper;size\na;0;9;18980.000\n", 18980),
+        ("id;lower;upper;size\na;0;9;18.980\n", 18980),
+        ('id,lower,upper,Size (bytes),note\na,0,9,"512,000",5" disk\nb,0,9,1,x\n', 512001),
+        (f"{HEADER}\n1,10:00:00.000000,allocate,0x100,8,0x30\n1,10:00:00.000001,allocate,0x200,8,0x3\n", 16),
+    ],
+)
+def test_no_complete_row_is_dropped_or_misread(content, peak):
+    assert read(content).peak_live_bytes == peak
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('id,lower,upper,size,note\na,0,9,1024,"big\nb,0,9,4096,x\n', "line 2 opens a quote"),
+        ('id,lower,upper,size,note\na,0,9,1024,"big\nb,0,9,4096,x"\nc,0,9,1,x\n', "line 2 opens a quote"),
+        ('id,lower,upper,size,note\na,0,9,1,x\nb,0,9,1024,"big\nc,0,9,4096,x', "line 3 opens a quote"),
+        ("id;lower;upper;size\na;0;9;512.000\n", "line 2 has size '512.000'"),
+        ("id\tlower\tupper\tsize\na\t0\t9\t18.980\n", "line 2 has size '18.980'"),
+        ("id,lower,upper,size\na,0,9,1\nb,0,9\n", "line 3 has 3 fields"),
+        ("id,lower,size\na,0,9\n", "line 1 .* no upper column"),
+        ("id,lower,upper,size (MiB)\na,0,9,1\n", "give size in bytes"),
+        ("Thread,Time,Action,Size,Stream\n1,10:00:00.000000,allocate,8,0\n", "no pointer column"),
+    ],
+)
+def test_what_is_ambiguous_is_named(content, cause):
+    with pytest.raises(mrbench.InputError, match=cause):
+        read(content)

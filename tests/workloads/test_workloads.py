@@ -36,7 +36,13 @@ SPECS += [f"random:distribution={name}" for name in ("normal", "log-uniform", "p
 
 @given(st.sampled_from(SPECS), st.integers(1, 200), st.integers(1, 5000), st.integers(0, 2**31 - 3))
 def test_every_generator_is_valid_and_repeatable(spec, count, size, seed):
-    (point,) = sweep_specs(spec, 80 * GIB, [count], [] if spec == "holes" else [size], seed)
+    (point,) = sweep_specs(
+        spec,
+        80 * GIB,
+        [count],
+        [] if spec in ("holes", "multi_stream") else [size],
+        None if spec == "multi_stream" else seed,
+    )
     trace = point.trace()
     live = {}
     for op, number, nbytes in zip(trace.operation, trace.allocation, trace.size, strict=True):
@@ -111,3 +117,10 @@ def test_bad_graphs(nodes, cause):
     Path("g.json").write_text(json.dumps({"nodes": nodes}))
     with pytest.raises(mrbench.InputError, match=cause):
         mrbench.generate("graph:file=g.json")
+
+
+def test_multi_stream_takes_the_streams_in_turn():
+    trace = mrbench.generate("multi_stream:kernels=3,iterations=2", numallocs=2)
+    timed = slice(trace.timed_from, None)
+    assert (trace.stream[timed][::2].tolist(), trace.operation[timed].tolist()) == ([1, 2, 1] * 2, [0, 1] * 6)
+    assert (set(trace.size.tolist()), trace.peak_live_bytes) == ({8}, 16)

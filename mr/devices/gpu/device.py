@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,10 +23,16 @@ class Gpu:
     capacity_bytes: int
     driver_version: str | None
     index: int
+    identity: str | None = None
     kind: Literal["gpu"] = "gpu"
     capacity_chosen = False
     has_driver = True
     stand_in_call_ns = 0
+
+    def alone(self) -> "Gpu":
+        listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+        os.environ["CUDA_VISIBLE_DEVICES"] = listed.split(",")[self.index] if listed else str(self.index)
+        return replace(self, index=0)
 
     def activate(self) -> None:
         checked(runtime().cudaSetDevice(self.index))

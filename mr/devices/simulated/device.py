@@ -28,6 +28,11 @@ class SimulatedDevice:
     has_driver = False
     stand_in_call_ns = 2000
 
+    identity = None
+
+    def alone(self) -> "SimulatedDevice":
+        return self
+
     def activate(self) -> None:
         pass
 

@@ -127,6 +127,8 @@ int cuMemMap(uint64_t pointer, size_t size) { return ask(map, pointer, size) ? s
 int cuMemUnmap(uint64_t pointer, size_t size) { return ask(unmap, pointer, size) ? success : invalid_value; }
 int cuMemGetAllocationGranularity(size_t* granularity) { return give(granularity, 2 << 20); }
 int cuDeviceGet(int* device, int) { return give(device, 0); }
+int cuDevicePrimaryCtxGetState(int, unsigned* flags, int* active) { return give(flags, 0) | give(active, 1); }
+int cuCtxGetCurrent(uintptr_t* context) { return give(context, 16); }
 int cuDeviceGetAttribute(int* value) { return give(value, 0); }
 int cuGetErrorString(int error, const char** text) { return give(text, cudaGetErrorString(error)); }
 DOES_NOTHING(cuMemAddressFree)

@@ -15,7 +15,7 @@ from .device_calls import DeviceCalls
 _CALL = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_int, ctypes.c_uint64, ctypes.c_uint64)
 _NAMES = (
     re.compile(rb"cu(?:da)?[A-Z]\w+(?=\0)"),
-    re.compile(rb"__cuda[A-Z]\w+(?=\0)"),
+    re.compile(rb"__cuda(?!RegisterLinkedBinary)[A-Z]\w+(?=\0)"),
     re.compile(rb"nvml[A-Z]\w+(?=\0)"),
 )
 _OPENED_BY_NAME = ("libcuda.so.1", "libnvidia-ml.so.1")

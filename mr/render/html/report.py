@@ -125,6 +125,9 @@ def render_report(document: Reportable, baseline: str | None = None) -> str:
     return templates.from_string(str(_source(__package__, "report.html"))).render(
         title=f"mrbench: {title}" if title else "mrbench report",
         page=page,
+        lead=next(i for i, block in enumerate(page) if isinstance(block, Heading))
+        if isinstance(document, Inspection)
+        else len(page),
         plots=images,
         environment=_environment_table(environments) if environments else None,
         kind=lambda block: type(block).__name__,

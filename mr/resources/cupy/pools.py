@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
+from importlib import import_module
 from importlib.metadata import distributions
 from importlib.util import find_spec
 from typing import Any
@@ -195,6 +196,12 @@ class CupyPool(_CupyKind):
 class CupyAsyncPool(_CupyKind):
     name = "cupy_async"
     summary = "CuPy's MemoryAsyncPool, over the device's CUDA pool"
+    opens_every_gpu = True
+
+    def resolve(self, options: Values, device: Device, demand: Demand) -> Values:
+        options = super().resolve(options, device, demand)
+        import_module("cupy")
+        return options
 
     def needs_gpu(self, options: Values) -> str:
         return "its pool is inside the CUDA driver"

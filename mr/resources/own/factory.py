@@ -11,11 +11,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from ...devices.base import Device
 from ...devices.libraries import rmm
 from ...devices.scope import UpstreamScope
-from ...errors import InputError
+from ...errors import InputError, RunError
 from ...specs import Option, Values
 from ..base import PythonCalls, Resource
+from ..demand import Demand
 from ..kind import Kind
 from ..rmm.python_build import RmmResource, quiet_rmm
 
@@ -63,15 +65,24 @@ class Factory(Kind):
     def quiet(self, settings: Values) -> AbstractContextManager[object]:
         return quiet_rmm()
 
-    def build(self, settings: Values, scope: UpstreamScope) -> Resource:
+    def resolve(self, options: Values, device: Device, demand: Demand) -> Values:
+        self._factory(options)
+        return options
+
+    def _factory(self, settings: Values) -> Any:
         if str(Path.cwd()) not in sys.path:
             sys.path.append(str(Path.cwd()))
         try:
             factory = pkgutil.resolve_name(self._target)
-            inspect.signature(factory).bind(scope, **settings)
+            inspect.signature(factory).bind("device", **settings)
         except (ImportError, AttributeError, TypeError, ValueError) as error:
             raise InputError(f"cannot use {self._target} as a resource's factory: {error}") from None
-        made = factory(scope, **settings)
+        except Exception as error:
+            raise RunError(f"importing it raised {type(error).__name__}: {error}") from None
+        return factory
+
+    def build(self, settings: Values, scope: UpstreamScope) -> Resource:
+        made = self._factory(settings)(scope, **settings)
         if isinstance(made, Resource):
             return made
         if isinstance(made, rmm().mr.DeviceMemoryResource):

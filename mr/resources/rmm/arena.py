@@ -43,6 +43,8 @@ class Arena(RmmKind):
         build = options["build"] or ("python" if device.has_driver else "cpp")
         if build == "cpp":
             check_arena(device)
+        else:
+            rmm()
         size = options["size"] or max(align_down(device.free_bytes() // 2), self.least_size)
         return {"size": size, "build": build, "per_thread": demand.threads > 1}
 

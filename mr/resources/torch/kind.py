@@ -17,7 +17,7 @@ from ..heap_rules import HeapRules
 from ..kind import Kind, ResourceSpec, SizeRule, Snippet, Trait
 from .allocator import CachingAllocator, check_allocator
 from .installation import TESTED, Installation, find_installation, torch_folder
-from .public_api import ImportedAllocator
+from .public_api import ImportedAllocator, start_torch
 from .settings import (
     GARBAGE_COLLECTION,
     SETTINGS,
@@ -73,6 +73,7 @@ def _way_to(installation: Installation, settings: Values, device: Device) -> str
     except Unsupported:
         if settings["path"] or not device.has_driver:
             raise
+        start_torch(settings, device.index)
         return "python"
     return "adapter"
 

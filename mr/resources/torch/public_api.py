@@ -27,18 +27,25 @@ class _Calls(Resource):
             self._delete(pointer)
 
 
+def start_torch(options: Values, index: int) -> None:
+    if "torch" in sys.modules and os.environ.get(VARIABLE, "") != allocator_settings(options):
+        raise Unsupported("PyTorch reads its settings once, and this process has already imported it with others")
+    os.environ[VARIABLE] = allocator_settings(options)
+    os.environ.pop("PYTORCH_ALLOC_CONF", None)
+    try:
+        from torch import cuda
+    except (ImportError, OSError, ValueError) as error:
+        raise Unsupported(f"this needs a whole PyTorch install, and importing it failed ({error})") from None
+    if not cuda.is_available():
+        raise Unsupported("this PyTorch build cannot use CUDA")
+    cuda.set_device(index)
+    cuda.init()
+
+
 class ImportedAllocator(_Calls):
     def __init__(self, options: Values, scope: UpstreamScope) -> None:
-        if "torch" in sys.modules and os.environ.get(VARIABLE, "") != allocator_settings(options):
-            raise Unsupported("PyTorch reads its settings once, and this process has already imported it with others")
-        os.environ[VARIABLE] = allocator_settings(options)
-        os.environ.pop("PYTORCH_ALLOC_CONF", None)
         super().__init__(scope.index)
         cuda = self._torch.cuda
-        if not cuda.is_available():
-            raise Unsupported("this PyTorch build cannot use CUDA")
-        cuda.set_device(scope.index)
-        cuda.init()
         if fraction := memory_fraction(options):
             cuda.set_per_process_memory_fraction(fraction, scope.index)
         cuda.empty_cache()
