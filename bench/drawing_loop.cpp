@@ -36,3 +36,8 @@ extern "C" uint64_t drawing_loop(uint64_t count, uint64_t largest, uint64_t cap,
     }
     return peak;
 }
+
+// The least that any replay can cost: the calls alone, with nothing to look up and no branch to guess.
+extern "C" void bare_calls(uint64_t calls, void* (*allocate)(size_t, int, void*)) {
+    for (uint64_t call = 0; call < calls; ++call) allocate(call, 0, nullptr);
+}

@@ -19,7 +19,9 @@ CELLS = [(1000, 1), (1000, 4096), (10_000, 64), (100_000, 1), (100_000, 64), (10
 def main():
     stay_on_one_core()
     with tempfile.TemporaryDirectory() as folder:
-        loop = ctypes.CDLL(compile_cpp("drawing_loop.cpp", Path(folder) / "loop.so", "-shared", "-fPIC")).drawing_loop
+        library = ctypes.CDLL(compile_cpp("drawing_loop.cpp", Path(folder) / "loop.so", "-shared", "-fPIC"))
+    loop, bare_calls = library.drawing_loop, library.bare_calls
+    bare_calls.argtypes = [ctypes.c_uint64] * 2
     loop.argtypes, loop.restype = [ctypes.c_uint64] * 5, ctypes.c_uint64
 
     def cpp(count, size):
@@ -34,6 +36,11 @@ def main():
         detail = f"{ours / len(trace):.1f} ns and {theirs / len(trace):.1f} ns per operation"
         report(f"null over the C++ loop at ({count}, {size})", ratio, 0.15, detail)
 
+    calls = partial(bare_calls, 200_000, NullResource().native_calls().allocate)
+    ours, _, ratio = paired(
+        *zip(*((seconds(calls), seconds(partial(cpp, 100_000, 1))) for _ in range(101)), strict=True)
+    )
+    report("the calls alone over the C++ loop at (100000, 1)", ratio, detail=f"{ours * 5000:.1f} ns per call")
     for size in (1, 4096):
         generate = partial(mrbench.generate, numallocs=5_000_000, maxsize=size)
         rounds = [(seconds(generate), seconds(partial(cpp, 5_000_000, size))) for _ in range(9)]

@@ -7,6 +7,12 @@ from numpy.typing import NDArray
 def reference_ns() -> int:
     """The time of a fixed piece of work in the C library, which shows how fast the machine is right now."""
 
+class CompactHeap:
+    """Inside it, small host allocations lie close together, as they do in a fresh C++ program."""
+
+    def __enter__(self) -> None: ...
+    def __exit__(self, *error: object) -> None: ...
+
 class Gate:
     """Lets threads start together."""
 

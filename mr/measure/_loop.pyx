@@ -11,6 +11,8 @@ cdef extern from "replay_loop.hpp" namespace "mrbench" nogil:
     ctypedef void* Deallocate
     ctypedef void* Memset2D
     int64_t now_ns()
+    void* hold_heap_holes()
+    void release_heap_holes(void*)
     cdef enum Stop:
         reached_end, returned_null, threw
     cdef cppclass CppGate "mrbench::Gate":
@@ -59,6 +61,17 @@ def reference_ns():
     for index in range(100):
         snprintf(text, sizeof(text), "%d %x %s", index * 7919, index, b"reference")
     return now_ns() - started
+
+
+cdef class CompactHeap:
+    cdef void* held
+
+    def __enter__(self):
+        self.held = hold_heap_holes()
+
+    def __exit__(self, *error):
+        release_heap_holes(self.held)
+        self.held = NULL
 
 
 cdef class Gate:

@@ -27,6 +27,7 @@ from ..trace.model import Trace
 from ..trace.statistics import end_live_bytes
 from ..units import counted, format_bytes
 from . import verify
+from ._loop import CompactHeap
 from .built_resource import BuiltResource, DoesNotFit, build_resource
 from .cell import Cell
 from .demand import demand_of
@@ -214,7 +215,7 @@ class _Measurement:
 
     @contextmanager
     def _built(self, plan: ReplayPlan, phases: Phases, **watch: bool) -> Iterator[BuiltResource]:
-        with ExitStack() as stack:
+        with CompactHeap(), ExitStack() as stack:
             with phases.phase(BUILD_RESOURCE):
                 built = stack.enter_context(build_resource(self._kind, self._settings, plan, **watch))
             if plan.trace.streams > 1 and not any(built.replayer.streams):

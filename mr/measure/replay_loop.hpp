@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <ctime>
 #include <exception>
@@ -26,6 +27,26 @@ inline int64_t now_ns() {
     timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1'000'000'000LL + now.tv_nsec;
+}
+
+// Python leaves the host's heap full of small holes. A free list whose nodes are scattered over them is scanned up
+// to twice as slowly as in a C++ program, so they are held while a resource is timed. Each points to the one before.
+inline void* hold_heap_holes() {
+    constexpr int longest_hole = 2048;  // in chunks; a longer run of them is compact enough
+    constexpr ptrdiff_t chunk_bytes = 32;
+    char* latest = nullptr;
+    for (int adjacent = 0, held = 0; adjacent < longest_hole && held < 1 << 21; ++held) {
+        char* const chunk = static_cast<char*>(std::malloc(sizeof latest));
+        if (!chunk) break;
+        adjacent = std::abs(chunk - latest) <= chunk_bytes ? adjacent + 1 : 0;
+        std::memcpy(chunk, &latest, sizeof latest);
+        latest = chunk;
+    }
+    return latest;
+}
+
+inline void release_heap_holes(void* latest) {
+    while (latest) std::free(std::exchange(latest, *static_cast<void**>(latest)));
 }
 
 // Threads spin here rather than sleep: waking one takes longer than a short pass.
@@ -118,22 +139,30 @@ struct Loop {
 // code of its own, and the processor guesses once per group. Longer groups would crowd the instruction cache.
 constexpr int group = 4;
 
+// A group's rows, and the table of pointers. As locals they stay in registers across the calls.
+struct Rows {
+    const uint32_t* allocation;
+    const uint64_t* size;
+    uint64_t* pointers;
+};
+
 template <bool frees, bool many_streams>
-inline __attribute__((always_inline)) bool step(Loop& loop, const int64_t event) {
-    loop.cursor = event;
-    void* const handle = many_streams ? loop.handles[loop.stream[event]] : nullptr;
-    uint64_t& pointer = loop.pointers[loop.allocation[event]];
+inline __attribute__((always_inline)) bool step(Loop& loop, const Rows rows, const int64_t first, const int index) {
+    void* const handle = many_streams ? loop.handles[loop.stream[first + index]] : nullptr;
+    uint64_t& pointer = rows.pointers[rows.allocation[index]];
+    loop.cursor = first + index;
     if (frees) {
-        loop.deallocate(reinterpret_cast<void*>(pointer), loop.size[event], loop.device, handle);
+        loop.deallocate(reinterpret_cast<void*>(pointer), rows.size[index], loop.device, handle);
         return true;
     }
-    pointer = reinterpret_cast<uint64_t>(loop.allocate(loop.size[event], loop.device, handle));
+    pointer = reinterpret_cast<uint64_t>(loop.allocate(rows.size[index], loop.device, handle));
     return __builtin_expect(pointer != loop.failed, 1);
 }
 
 template <size_t pattern, bool many_streams, size_t... index>
 inline __attribute__((always_inline)) bool steps(Loop& loop, const int64_t first, std::index_sequence<index...>) {
-    return (step<(pattern >> index) & 1, many_streams>(loop, first + index) && ...);
+    const Rows rows{loop.allocation + first, loop.size + first, loop.pointers};
+    return (step<(pattern >> index) & 1, many_streams>(loop, rows, first, index) && ...);
 }
 
 template <size_t pattern, bool many_streams>

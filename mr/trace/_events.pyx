@@ -46,12 +46,27 @@ cdef struct Slot:
     int32_t row
 
 
-cdef inline Slot* find(vector[Slot]& slots, int bits, uint64_t address) noexcept:
+cdef inline uint64_t home(uint64_t address, int bits) noexcept:
+    return (address * 0x9E3779B97F4A7C15ULL) >> (64 - bits)
+
+
+cdef inline uint64_t find(vector[Slot]& slots, int bits, uint64_t address) noexcept:
     # Open addressing: std::unordered_map would take longer than reading the file.
-    cdef uint64_t at = (address * 0x9E3779B97F4A7C15ULL) >> (64 - bits)
+    cdef uint64_t at = home(address, bits)
     while slots[at].address != 0 and slots[at].address != address:
         at = (at + 1) & (slots.size() - 1)
-    return &slots[at]
+    return at
+
+
+cdef inline void remove(vector[Slot]& slots, int bits, uint64_t gap) noexcept:
+    # Later slots of the same run move up, so that a search never stops short of them.
+    cdef uint64_t mask = slots.size() - 1, at = (gap + 1) & mask
+    while slots[at].address != 0:
+        if (at - home(slots[at].address, bits)) & mask >= (at - gap) & mask:
+            slots[gap] = slots[at]
+            gap = at
+        at = (at + 1) & mask
+    slots[gap].address = 0
 
 
 class Conflict(Exception):
@@ -59,32 +74,34 @@ class Conflict(Exception):
 
 
 def pair(const uint8_t[::1] operation, const uint64_t[::1] address, const uint64_t[::1] size):
+    # It holds only the live blocks, which mostly fit the CPU's cache.
     cdef int32_t[::1] allocation = np.empty(operation.shape[0], dtype=np.int32)
     cdef vector[Slot] slots, smaller
     cdef Slot empty = Slot(0, 0), moved
-    cdef Slot* slot
     cdef int bits = 10
     cdef int32_t made = 0
-    cdef size_t used = 0
+    cdef uint64_t at, live = 0
     cdef Py_ssize_t row
     slots.assign(1 << bits, empty)
     for row in range(operation.shape[0]):
-        slot = find(slots, bits, address[row])
-        if slot.address == 0:
-            used += 1
-        elif operation[slot.row] == operation[row] or (operation[row] == FREE and size[slot.row] != size[row]):
-            raise Conflict(row, slot.row)
+        at = find(slots, bits, address[row])
+        if slots[at].address and (operation[row] == ALLOCATE or size[slots[at].row] != size[row]):
+            raise Conflict(row, slots[at].row)
         if operation[row] == ALLOCATE:
-            allocation[row] = made
+            slots[at], allocation[row] = Slot(address[row], row), made
             made += 1
+            live += 1
+        elif slots[at].address:
+            allocation[row] = allocation[slots[at].row]
+            remove(slots, bits, at)
+            live -= 1
         else:
-            allocation[row] = allocation[slot.row] if slot.address else -1
-        slot.address, slot.row = address[row], row
-        if 2 * used > slots.size():
+            allocation[row] = -1
+        if 2 * live > slots.size():
             smaller.swap(slots)
             bits += 1
             slots.assign(<size_t>1 << bits, empty)
             for moved in smaller:
                 if moved.address:
-                    find(slots, bits, moved.address)[0] = moved
+                    slots[find(slots, bits, moved.address)] = moved
     return np.asarray(allocation)

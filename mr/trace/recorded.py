@@ -122,7 +122,9 @@ def _keep_replayable(source: Source, recording: Recording) -> None:
 def _pair(source: Source, recording: Recording) -> NDArray[np.int32]:
     rows = recording.rows
     try:
-        return _events.pair(rows["action"], rows["address"], rows["size"])
+        allocation = _events.pair(rows["action"], rows["address"], rows["size"])
+        _refuse_double_frees(rows["address"], allocation < 0)
+        return allocation
     except _events.Conflict as conflict:
         row, earlier = conflict.args
     here, there = (f"{recording.line_word} {rows['line'][index]}" for index in (row, earlier))
@@ -133,6 +135,16 @@ def _pair(source: Source, recording: Recording) -> NDArray[np.int32]:
         raise source.error(f"{here} is a double free: {address} was already freed at {there}")
     sizes = rows["size"][[row, earlier]]
     raise source.error(f"{here} frees {address} with the wrong size: {sizes[0]}, but {there} allocated {sizes[1]}")
+
+
+def _refuse_double_frees(address: NDArray[np.uint64], unmatched: NDArray[np.bool_]) -> None:
+    """A free of a block older than the recording is the first row with its address."""
+    if unmatched.any():
+        rows = np.flatnonzero(np.isin(address, address[unmatched]))
+        rows = rows[np.argsort(address[rows], kind="stable")]
+        if len(again := np.flatnonzero((address[rows[1:]] == address[rows[:-1]]) & unmatched[rows[1:]])):
+            first = again[rows[again + 1].argmin()]
+            raise _events.Conflict(rows[first + 1], rows[first])
 
 
 def _older_blocks(source: Source, recording: Recording, allocation: NDArray[np.int32]) -> Columns:

@@ -78,6 +78,8 @@ class _Numbering:
         return list(self._numbers)
 
     def number(self, values: NDArray[np.uint64]) -> NDArray[np.uint16]:
+        if len(values) > 1 and values.min() == values.max():
+            return np.full(len(values), self.number(values[:1])[0])
         encoded = pa.array(values).dictionary_encode()
         numbers = [self._numbers.setdefault(v, len(self._numbers)) for v in encoded.dictionary.to_pylist()]
         if len(self._numbers) > MAX_STREAMS:

@@ -21,7 +21,7 @@ from .source import Source
 
 MAX_TABLE_BYTES = 4 * GIB
 _DELIMITERS = ",;\t|"
-_BLOCK_BYTES = 2 * MIB
+_BLOCK_BYTES = MIB
 _LONGEST_LINE = MIB
 _THREADS = 2
 _IN_BYTES = re.compile(r"[ _]*[(\[]?(in )?bytes[)\]]?$| *[(\[]b[)\]]$")
@@ -164,7 +164,7 @@ class TableReader:
             for row in ragged
             if row.text.strip(f' \t\0\x1a"{self._layout.delimiter}') and not row.text.startswith("#")
         ]
-        if b'"' in block and lines != block.count(b"\n"):
+        if b'"' in block and lines < block.count(b"\n"):
             first = next((number for number, line in enumerate(block.split(b"\n")) if line.count(b'"') % 2), 0)
             damage = [
                 _Damage(first, "opens a quote that it does not close, which would hide the rows below", False)
