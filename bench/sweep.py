@@ -20,7 +20,9 @@ def main(other=None):
     ended = time.monotonic()
     report("seconds for the default sweep", ended - started, 154)
     margins = sorted((each.interval[1] - each.interval[0]) / 2 / each.ratio for each in results.ratios)
-    detail = ", ".join(f"{each:.1%}" for each in margins)
+    detail = ", ".join(
+        f"{each.params['numallocs']}x{each.params['maxsize']} {each.log.margin:.1%}" for each in results.ratios
+    )
     report(f"rows of {len(margins)} with an interval beyond ±3%", sum(each > 0.03 for each in margins), 2, detail)
     first = started + (ended - started) / 4
     factors = [left / (ended - at) for at, left in estimates if first < at < ended - LAST_SECONDS]

@@ -24,7 +24,11 @@ from .worker import Task, Waiting
 from .workers import Child, Workers
 
 SLICE_NS = 5e6
-"""Long beside the cost of refilling the caches after another process's turn, and short beside the drift."""
+"""Short beside the drift."""
+_WHOLE_PASS_NS = 2 * SLICE_NS
+"""A shorter pass is not cut, and follows an untimed one. After another process's turn it would be up to a third slower
+than it is when passes follow each other, as the CPU's caches and predictors would be cold.
+"""
 _SAME_STRETCHES = 2
 """Resources within this factor of each other's speed cut the trace at the same events."""
 _LONG_PASS_S = 2
@@ -126,9 +130,11 @@ def _share_out(ready: list[tuple[_Resident, Offer]], budget_s: float, sliced: bo
     for resident, offer in sorted(ready, key=lambda pair: -pair[1].pass_ns):
         if pace is None or offer.pass_ns * _SAME_STRETCHES < pace.pass_ns:
             pace = offer
-        resident.stretches = min(math.ceil(pace.pass_ns / SLICE_NS), pace.events) if sliced else 1
-        resident.warm_caches = pace.pass_ns < SLICE_NS / 2
-        if resident.stretches == 1 and pace.pass_ns > SLICE_NS:
+        resident.warm_caches = pace.pass_ns < _WHOLE_PASS_NS
+        resident.stretches = (
+            min(math.ceil(pace.pass_ns / SLICE_NS), pace.events) if sliced and not resident.warm_caches else 1
+        )
+        if resident.stretches == 1 and not resident.warm_caches:
             fewest = _FEWEST_WHOLE_PASSES
         else:
             fewest = max(math.ceil(_FEWEST_TURNS / resident.stretches), 1 if pace.pass_s > _LONG_PASS_S else 2)

@@ -27,7 +27,7 @@ class Turn(NamedTuple):
     stretch: int
     stretches: int
     warm_caches: bool
-    """An untimed pass goes first. Beside a very short pass, refilling the CPU's caches would count."""
+    """An untimed pass goes first."""
 
 
 class Pin(NamedTuple):

@@ -84,7 +84,7 @@ def sweep():
 def test_filters_are_exact_are_counted_and_survive_back(opened):
     page = opened(sweep())
     table = page.locator("section").first
-    for words, shown in (("1000", 15), ("100000", 15), ("us", 60)):
+    for words, shown in (("10000", 15), ("100000", 15), ("us", 60)):
         table.locator("input").fill(words)
         assert table.locator("output").inner_text() == f"{shown} of 60 rows"
     table.get_by_label("Filter by Allocs").select_option("10,000")

@@ -97,7 +97,7 @@
     return Plotly.react("flame", [{
       type: "icicle", branchvalues: "total", tiling: { orientation: "v" }, pathbar: { visible: false }, hoverinfo: "none",
       ids: nodes.map((_, id) => String(id)), parents: nodes.map((node) => node.parent), values: nodes.map((node) => node.bytes),
-      labels: nodes.map((node) => asText(node.name.split(/[\\/]/).at(-1))), textposition: "middle left", textfont: { color: "#111", size: 11 },
+      labels: nodes.map((node) => asText(node.name.replace(/^.*[\\/](?=[^\\/]*:\d+( in |$))/, ""))), textposition: "middle left", textfont: { color: "#111", size: 11 },
       customdata: nodes.map((node) => `${node.name}\n${bytes(node.bytes)}, ${(100 * node.bytes / (root.bytes || 1)).toFixed(1)}% of live`),
       marker: { colors: nodes.map((node) => (ofOneSite(node) ? colour(node.bySeries.length - 1) : "#cfd6dd")), line: { width: 0.5 } },
       leaf: { opacity: 1 },
