@@ -1,25 +1,26 @@
-"""A small RMM program that runs out of memory with memory still free. It needs no GPU.
+"""A small RMM program that runs out of memory with memory still free. It only allocates, so it needs no GPU.
 
-mrbench record -o job.csv -- python examples/job.py
+mrbench record -o job.csv --device sim --stacks -- python examples/job.py [BATCHES]
 """
+
+import sys
 
 import rmm
 
 MIB = 1 << 20
 
-# Stands in for the GPU. A real program would use rmm.mr.CudaMemoryResource(), and nothing else would change.
-device = rmm.mr.CallbackMemoryResource(lambda size, stream: 1 << 40, lambda pointer, size, stream: None)
-pool = rmm.mr.PoolMemoryResource(device, initial_pool_size=1024 * MIB, maximum_pool_size=1024 * MIB)
-rmm.mr.set_per_device_resource(0, pool)
-memory = rmm.mr.get_per_device_resource(0)
+rmm.reinitialize(pool_allocator=True, initial_pool_size=1024 * MIB, maximum_pool_size=1024 * MIB)
 
-summaries = []
-for batch in range(12):
-    # Each batch is a little larger than the last, and leaves a small summary behind it.
+
+def summarise(batch):
+    """Each batch is a little larger than the last, and leaves a small summary behind it."""
     size = (96 + 16 * batch) * MIB
-    columns = memory.allocate(size)
-    joined = memory.allocate(size // 2)
-    summaries.append(memory.allocate(MIB * (batch + 1) * 4))
-    memory.deallocate(columns, size)
-    memory.deallocate(joined, size // 2)
-table = memory.allocate(640 * MIB)
+    columns = rmm.DeviceBuffer(size=size)
+    joined = rmm.DeviceBuffer(size=size // 2)
+    summary = rmm.DeviceBuffer(size=4 * MIB * (batch + 1))
+    del columns, joined
+    return summary
+
+
+summaries = [summarise(batch) for batch in range(int(sys.argv[1]) if sys.argv[1:] else 12)]
+table = rmm.DeviceBuffer(size=640 * MIB)

@@ -27,7 +27,7 @@ def blocks(page):
 
 
 def runs(language, tag):
-    return language in RUNNERS and not tag
+    return language in RUNNERS and (not tag or (tag == "needs-torch" and find_spec("torch") is not None))
 
 
 @pytest.mark.parametrize(
@@ -71,3 +71,26 @@ def test_links_lead_somewhere(page):
 def test_every_public_name_is_documented(page, names):
     text = (ROOT / "docs" / page).read_text()
     assert [name for name in names if not re.search(rf"`{name}\b", text)] == []
+
+
+def test_the_pull_request_recipe_passes_when_it_is_added_and_then_gates():
+    recipe = next(code for language, _, code in blocks(ROOT / "docs/ci.md") if language == "yaml")
+    variables = {"RUNNER_TEMP": str(Path.cwd()), "GITHUB_STEP_SUMMARY": str(Path("summary.md").resolve()), "BASE": "HEAD~1"}
+    variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    Path("repository/ci").mkdir(parents=True)
+
+    def shell(script):
+        return subprocess.run([*RUNNERS["sh"], script], cwd="repository", env=os.environ | variables).returncode
+
+    def pull_request(size):
+        Path("repository/ci").mkdir(exist_ok=True)
+        Path("repository/ci/job.py").write_text(f"import rmm\nrmm.DeviceBuffer(size={size})\n")
+        shell(f"git add . && {commit}")
+        code = shell(recipe.partition("run: |\n")[2])
+        shell("git checkout -q -")
+        return code
+
+    commit = "git -c user.name=test -c user.email=test@example.invalid commit -q --allow-empty -m change"
+    shell(f"git init -q && {commit}")
+    assert [pull_request(size) for size in (1000, 1010, 2000)] == [0, 0, 1]
+    assert "FAILED: peak live" in Path("summary.md").read_text()

@@ -48,7 +48,7 @@ def record(output: str, command: tuple[str, ...], **options: Any) -> int:
     warn(f"Recorded {', '.join(map(str, recording.logs))}{several}")
     if "no_gpu" in recording.seen and not simulated:
         warn(f"Warning: its requests failed because {_NO_GPU}")
-    elif simulated and recording.exit_code:
+    elif simulated and recording.exit_code and "out_of_memory" not in recording.seen:
         warn(f"If the program failed with a CUDA error: {_ONLY_ADDRESSES}")
     return recording.exit_code
 

@@ -33,7 +33,7 @@ class Recording:
     The longest is first, and has the name asked for.
     """
     seen: frozenset[str] = frozenset()
-    """Of `started`, `rmm_imported`, `torch_imported` and `no_gpu`, those that the recorder saw in any process."""
+    """Of `started`, `rmm_imported`, `torch_imported`, `no_gpu` and `out_of_memory`, those seen in any process."""
 
 
 @contextmanager

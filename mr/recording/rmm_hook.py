@@ -160,8 +160,7 @@ class Recorder:
             try:
                 pointer = inner.allocate(size, stream)
             except MemoryError as error:
-                if any(name in str(error) for name in _NO_GPU):
-                    log.note("no_gpu")
+                log.note("no_gpu" if any(name in str(error) for name in _NO_GPU) else "out_of_memory")
                 if own:
                     log.write(device, "allocate failure", 0, size, stream)
                 raise

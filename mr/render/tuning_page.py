@@ -73,7 +73,7 @@ def _row(candidate: Candidate, tuning: Tuning) -> Row:
         "Candidate": candidate_name(candidate) + " (what-if)" * (candidate.what_if and not tuning.what_if),
         "Memory": needed(candidate.memory_bytes),
         "Peak reserved": size(candidate.peak_reserved_bytes),
-        "Fits": "no" * bool(candidate.problem),
+        "Fits": "no" if candidate.problem else "yes" * any(each.problem for each in tuning.candidates),
         "Host time per op": duration(None if candidate.problem else candidate.ns_per_op),
         "GPU time per op": duration(candidate.gpu_ns_per_op),
         "Device calls": count(candidate.device_calls),

@@ -266,7 +266,7 @@ def _reproduction(found: Reproduction) -> str:
     where = (
         f"{found.resource}, the smallest that serves the log,"
         if found.size_inferred
-        else f"{found.resource}, with a {size(found.capacity_bytes)} device,"
+        else f"{found.resource}, with a device of {size(found.capacity_bytes)},"
     )
     if found.code == "not_reproduced":
         return f"the failure does not reproduce: a replay on {where} grants the request"

@@ -26,7 +26,7 @@ def sizes(path="log.csv"):
 
 
 def test_the_example_job_s_failure_is_recorded(cli):
-    assert cli("record -o job.csv --", sys.executable, ROOT / "examples/job.py").code == 1
+    assert cli("record -o job.csv --device sim --", sys.executable, ROOT / "examples/job.py").code == 1
     found = mrbench.inspect("job.csv")
     assert (found.allocations, found.failed_requests[0].outcome) == (36, "log_ends")
     assert [path.name for path in Path().iterdir()] == ["job.csv"]
