@@ -75,7 +75,11 @@ def test_every_public_name_is_documented(page, names):
 
 def test_the_pull_request_recipe_passes_when_it_is_added_and_then_gates():
     recipe = next(code for language, _, code in blocks(ROOT / "docs/ci.md") if language == "yaml")
-    variables = {"RUNNER_TEMP": str(Path.cwd()), "GITHUB_STEP_SUMMARY": str(Path("summary.md").resolve()), "BASE": "HEAD~1"}
+    variables = {
+        "RUNNER_TEMP": str(Path.cwd()),
+        "GITHUB_STEP_SUMMARY": str(Path("summary.md").resolve()),
+        "BASE": "HEAD~1",
+    }
     variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     Path("repository/ci").mkdir(parents=True)
 

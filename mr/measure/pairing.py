@@ -175,7 +175,7 @@ def _ratios(residents: list[_Resident], baseline: str | None) -> list[Ratio]:
     base = max(timed, key=lambda pair: (pair[0].job.interpreter is not None, pair[1].resource == name))
     return [
         Ratio.of(
-            [log_ratio(_slices(pair[0]), _slices(base[0]))],
+            [log_ratio(_slices(*pair), _slices(*base))],
             **pair[1].model_dump(include={"resource", "workload", "params"}),
             baseline=base[1].resource,
             passes=min(len(result.time.samples_ns) for _, result in (pair, base) if result.time),
@@ -185,6 +185,7 @@ def _ratios(residents: list[_Resident], baseline: str | None) -> list[Ratio]:
     ]
 
 
-def _slices(resident: _Resident) -> Slices:
+def _slices(resident: _Resident, result: Result) -> Slices:
+    assert result.time is not None
     rounds, nanoseconds = np.array(resident.slices, dtype=np.float64).T.reshape(2, -1, resident.stretches)
-    return Slices(nanoseconds, rounds)
+    return Slices(nanoseconds, rounds, 1 + result.time.baseline_ns / result.time.median_ns)

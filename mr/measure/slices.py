@@ -10,7 +10,7 @@ from ..results.ratios import LogRatio, mean_margin
 
 PROCESS_MARGIN = 0.025
 """Two processes that run the same code differ steadily, from where it and its data lie in memory. No number of
-slices shows that, so every interval allows this share of the time for it. `bench.pairing` checks the figure.
+slices shows that, so every interval allows this share of the gross time for it. `bench.pairing` checks the figure.
 """
 _BATCHES = 10
 _FEWEST_PASSES_TO_BATCH = 8
@@ -22,6 +22,7 @@ class Slices(NamedTuple):
     nanoseconds: NDArray[np.float64]
     """Net of the baseline over the same stretch."""
     rounds: NDArray[np.float64]
+    gross_over_net: float = 1
 
 
 def _typical(passes: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -46,5 +47,7 @@ def log_ratio(ours: Slices, theirs: Slices) -> LogRatio:
     else:  # every tenth stretch stands for the whole pass
         weights = shares if len(shares) == stretches else np.ones(stretches)
         batches = [by_stretch[i::_BATCHES].sum() / weights[i::_BATCHES].sum() for i in range(min(stretches, _BATCHES))]
-    margin = math.hypot(mean_margin(np.log(batches).tolist()), PROCESS_MARGIN)
+    margin = math.hypot(
+        mean_margin(np.log(batches).tolist()), PROCESS_MARGIN * max(ours.gross_over_net, theirs.gross_over_net)
+    )
     return LogRatio(math.log(by_stretch.sum()) * (1 if slow is ours else -1), margin)

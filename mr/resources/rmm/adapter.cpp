@@ -108,7 +108,7 @@ inline auto with_resource(Work work) {
 }  // namespace
 
 #ifdef MRBENCH_SIMULATED
-// librmm.so links the CUDA runtime statically, so these two would ask for a real device and throw. It calls them
+// librmm.so links the CUDA runtime statically, so these would ask for a real device and throw. It calls them
 // through its PLT, and so gets these instead, provided that the adapter is what loads it.
 std::pair<size_t, size_t> rmm::available_device_memory() {
     std::pair<size_t, size_t> memory;
@@ -116,7 +116,9 @@ std::pair<size_t, size_t> rmm::available_device_memory() {
     return memory;
 }
 
-#ifndef SUBCLASSES
+#ifdef SUBCLASSES
+void rmm::cuda_stream_view::synchronize() const { cudaStreamSynchronize(value()); }
+#else
 void rmm::mr::detail::arena_memory_resource_impl::defragment() {
     for (auto& [thread, each] : thread_arenas_) each->clean();
     for (auto& [stream, each] : stream_arenas_) each.clean();
