@@ -22,6 +22,7 @@ from mrbench.measure_options import MeasureOptions
 # Resource, allocations, MiB, pairs of passes, target.
 CELLS = [
     ("binning", 100_000, 1, 101, 1.5),
+    ("binning:build=cpp", 10_000, 64, 41, 1.15),
     ("pool:build=cpp", 1000, 1, 101, 1.15),
     ("pool:build=cpp", 10_000, 64, 41, 1.15),
     ("pool:build=cpp", 10_000, 1, 21, 1.15),

@@ -14,6 +14,8 @@ _LEAST_COVERED = 0.5
 """Iterations of the usual length must span this much of the trace. A layer's allocations come in bursts, and do not."""
 _MOST_SAMPLES = 64
 _MOST_FALLS = 0.2
+_MOST_UNEVEN = 1.5
+_FEWEST_BY_SIZE = 12
 
 
 def find_leaks(sites: Sites) -> tuple[Iterations | None, list[Leak]]:
@@ -57,12 +59,23 @@ def _iteration_starts(sites: Sites) -> NDArray[np.int64] | None:
     order = np.argsort(keys, kind="stable")
     starts = np.flatnonzero(np.diff(keys[order], prepend=np.iinfo(np.int64).min // 2))
     counts = np.diff(starts, append=len(keys))
-    candidates = np.flatnonzero(counts > _FEWEST_RISES)
+    possible = counts > _FEWEST_RISES
+    if not possible.any():
+        return None
+    gaps = np.diff(trace.born[order + first], prepend=0)
+    possible &= (keys[order[starts]] >= 0) | _evenly_spaced(gaps, starts, counts)
+    candidates = np.flatnonzero(possible)
     for index in candidates[np.lexsort((order[starts[candidates]], counts[candidates]))].tolist():
-        allocations = order[starts[index] : starts[index] + counts[index]] + first
-        gaps = np.diff(trace.born[allocations])
-        low, usual, high = np.sort(gaps)[[len(gaps) // 4, len(gaps) // 2, len(gaps) * 3 // 4]]
-        even = high <= 1.5 * low if keys[allocations[0] - first] >= 0 else gaps.max() <= 1.1 * gaps[1:].min()
-        if even and usual * len(gaps) >= _LEAST_COVERED * (len(trace) - trace.timed_from):
-            return allocations
+        own = np.sort(gaps[starts[index] + 1 : starts[index] + counts[index]])
+        low, usual, high = own[[len(own) // 4, len(own) // 2, len(own) * 3 // 4]]
+        if high <= _MOST_UNEVEN * low and usual * len(own) >= _LEAST_COVERED * (len(trace) - trace.timed_from):
+            return order[starts[index] : starts[index] + counts[index]] + first
     return None
+
+
+def _evenly_spaced(gaps: NDArray[np.int64], starts: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Sizes recur by chance, so one that recurs only a few times must do so exactly. The first iteration may differ."""
+    later = np.arange(len(gaps)) - np.repeat(starts, counts) > (np.repeat(counts, counts) > _FEWEST_RISES + 1)
+    longest = np.maximum.reduceat(np.where(later, gaps, 0), starts)
+    shortest = np.minimum.reduceat(np.where(later, gaps, gaps.max()), starts)
+    return np.asarray(longest <= np.where(counts < _FEWEST_BY_SIZE, 1, _MOST_UNEVEN) * shortest)

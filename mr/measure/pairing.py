@@ -4,6 +4,7 @@ A shared machine's speed drifts by tens of percent over seconds, but hardly from
 """
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -33,6 +34,7 @@ _SAME_STRETCHES = 2
 """Resources within this factor of each other's speed cut the trace at the same events."""
 _LONG_PASS_S = 2
 """One such pass has enough slices for an interval."""
+_ENOUGH_TO_JUDGE = 0.3
 _FEWEST_TURNS, _FEWEST_WHOLE_PASSES, _VISITS = 6, 2, 5
 
 
@@ -120,8 +122,13 @@ def _time_in_turn(ready: list[tuple[_Resident, Offer]], core: int, announce: Cal
         for resident in residents:
             resident.ask(Pin(core))
     seconds = sum(offer.pass_s * each.turns / each.stretches * (1 + each.warm_caches) for each, offer in ready)
-    doing = f"timing {job.cell.trace_label}"
-    (_in_rounds if together else _in_visits)(residents, lambda share: announce(doing, (1 - share) * seconds))
+    doing, started = f"timing {job.cell.trace_label}", time.monotonic()
+
+    def progress(share: float) -> None:
+        whole = (time.monotonic() - started) / share if share > _ENOUGH_TO_JUDGE else seconds
+        announce(doing, (1 - share) * whole)
+
+    (_in_rounds if together else _in_visits)(residents, progress)
 
 
 def _share_out(ready: list[tuple[_Resident, Offer]], budget_s: float, sliced: bool) -> None:

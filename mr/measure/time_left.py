@@ -2,6 +2,7 @@
 
 import time
 
+_OVERHEAD = 1.25
 _LEAST_CELL_S = 0.3
 """With a tiny budget, a cell's time goes on its process and its first pass."""
 
@@ -19,11 +20,11 @@ class TimeLeft:
 
     def end_group(self, cells: int) -> None:
         took = (time.monotonic() - self._started) / cells
-        self._latest_s = (took + (self._latest_s or took)) / 2
+        self._latest_s = took
 
     def seconds(self, cells_now: int, left_now_s: float | None, cells_later: int) -> float:
         """`left_now_s` is for the running cells, if they know it."""
-        usual = max(self._budget_s, _LEAST_CELL_S)
+        usual = max(_OVERHEAD * self._budget_s, _LEAST_CELL_S)
         per_cell = min(self._latest_s or usual, usual)
         if left_now_s is None:
             left_now_s = max(cells_now * per_cell, time.monotonic() - self._started)

@@ -25,15 +25,14 @@ def record_torch(torch: Any, log: Log) -> None:
             print(f"mrbench: the snapshot was not saved: {error}", file=sys.stderr)
 
     def start() -> None:
+        process = os.getpid()
         try:
             # C++ frames name the backward pass's blocks, but are slow to resolve.
             torch.cuda.memory._record_memory_history(stacks="all" if log.stacks else "python", max_entries=MOST_ENTRIES)
+            atexit.register(lambda: save() if os.getpid() == process else None)
             torch._C._cuda_attach_out_of_memory_observer(save)
         except Exception as error:  # as with the cudaMallocAsync backend, which keeps no history
-            print(f"mrbench: PyTorch's memory history is not available: {error}", file=sys.stderr)
-            return
-        process = os.getpid()
-        atexit.register(lambda: save() if os.getpid() == process else None)
+            print(f"mrbench: PyTorch's memory history may be missing: {error}", file=sys.stderr)
 
-    # Starting now would start CUDA before the program has chosen its devices, or forked.
-    torch.cuda._lazy_call(start)
+    # Starting now would start CUDA before the program has chosen its devices, or forked. The name is a private one.
+    getattr(torch.cuda, "_lazy_call", lambda call: call())(start)

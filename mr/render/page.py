@@ -151,7 +151,7 @@ def times(ratio: float) -> str:
     return (
         f"{ratio:,.0f}x"
         if ratio >= 99.5
-        else f"{ratio:.2g}x"
+        else f"{ratio:#.2g}x"
         if ratio < 0.1
         else f"{ratio:.{1 if ratio >= 10 else 2}f}x"
     )

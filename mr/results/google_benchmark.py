@@ -13,7 +13,7 @@ from .labels import AXES
 from .model import Result, Results
 from .timing import summarise
 
-_NS_A_UNIT = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
+_NS_PER_UNIT = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
 _FAMILIES = {"random": "BM_RandomAllocations", "trace": "BM_Replay"}
 _RMM_NAME = re.compile(r"BM_RandomAllocations/(\w+)_mr/(\d{1,18})/(\d{1,18})(/(real_time|\w+:[\d.]+))*")
 _RMM_PARAMS: Params = {
@@ -121,6 +121,6 @@ def _result(name: str, rows: Sequence[dict[str, Any]]) -> Result | None:
     ]
     if not used:
         return None
-    times = [float(row["real_time"]) * _NS_A_UNIT[row["time_unit"]] for row in used]
+    times = [float(row["real_time"]) * _NS_PER_UNIT[row["time_unit"]] for row in used]
     time = summarise(driver, timed, [round(each) for each in times], [], times)
     return Result(**cell, status="ok", time=time, repetitions=len(times))

@@ -41,8 +41,8 @@ class Ratio(Model):
     def of(cls, repetitions: list[tuple[float, float]], **fields: object) -> Self:
         values, count = [value for value, _ in repetitions], len(repetitions)
         mean, margin = fmean(values), math.hypot(*(margin for _, margin in repetitions)) / count
-        if count >= _FEWEST_FOR_SPREAD:
-            margin = max(margin, mean_margin(values))
+        # Repetitions that met the machine in different states can disagree by far more than their own margins.
+        margin = max(margin, mean_margin(values) if count >= _FEWEST_FOR_SPREAD else max(values) - mean)
         interval = math.exp(mean - margin), math.exp(min(mean + margin, 100))
         return cls.model_validate(fields | {"ratio": math.exp(mean), "interval": interval, "repetitions": repetitions})
 

@@ -11,7 +11,7 @@ _TIMELINE = (
 )
 _BY_CONTENT = {
     rb"\A(PK\x03\x04|\xd0\xcf\x11\xe0)": "this is a zip archive or a workbook; unpack it, or save the sheet as CSV",
-    rb"\A.{257}ustar": "this is a tar archive; unpack it, and give the trace inside",
+    rb"\A.{257}ustar *\0": "this is a tar archive; unpack it, and give the trace inside",
     rb"\A(7z\xbc\xaf|Rar!)": "this is an archive; unpack it, and give the trace inside",
     rb"\A\x28\xb5\x2f\xfd": "this is compressed with Zstandard; unpack it with `zstd -d`",
     rb"\ANVIDIA Tegra Profiler": "this is an Nsight Systems report (.nsys-rep); convert it with `nsys export --type "

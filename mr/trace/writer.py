@@ -17,7 +17,7 @@ from .recorded import FAILURE
 from .rmm_log import ACTIONS, DAY_NS
 from .table import Columns
 
-_ROWS_A_WRITE = 1 << 18
+_ROWS_PER_WRITE = 1 << 18
 
 
 def write_trace(trace: Trace, path: PathLike) -> None:
@@ -26,8 +26,8 @@ def write_trace(trace: Trace, path: PathLike) -> None:
     with atomic_writer(path) as file:
         sink: Any = gzip.GzipFile("", "wb", 1, file, 0) if Path(path).suffix == ".gz" else file
         sink.write(b"Thread,Time,Action,Pointer,Size,Stream\n")
-        for start in range(0, len(rows["size"]), _ROWS_A_WRITE):
-            part = {name: column[start : start + _ROWS_A_WRITE] for name, column in rows.items()}
+        for start in range(0, len(rows["size"]), _ROWS_PER_WRITE):
+            part = {name: column[start : start + _ROWS_PER_WRITE] for name, column in rows.items()}
             table = pa.table(
                 {
                     "thread": part["thread"].astype(np.uint32) + 1,

@@ -121,3 +121,14 @@ def test_a_new_leak_fails_the_gate_and_is_named(cli):
     )
     assert cli("compare --fail-memory 0", new, old).code == 0
     assert cli("compare --fail-time 5", old, new).code == 2
+
+
+def test_a_log_with_no_stacks_still_shows_a_leak():
+    builder = mrbench.TraceBuilder()
+    for _ in range(6):
+        batch = builder.allocate(9000)
+        builder.allocate(100)
+        builder.free(batch)
+    found = mrbench.inspect(builder.build())
+    assert [(each.site, each.bytes_per_iteration) for each in found.leaks] == [("(no stack recorded)", 100)]
+    assert mrbench.inspect(mrbench.generate(numallocs=1_000_000, maxsize=1)).iterations is None

@@ -58,6 +58,7 @@ def test_ratios_can_be_taken_over_any_resource():
     assert {name: math.exp(each.value) for name, each in found.items()} == pytest.approx({"a": 1, "pool": 0.5, "b": 4})
     assert found["b"].margin == pytest.approx(0.03 * math.sqrt(2))
     assert ratios[0].joined(ratios[0]).log.margin == pytest.approx(0.03 / math.sqrt(2))
+    assert ratios[0].joined(ratios[1]).interval == pytest.approx((2, 8))
 
 
 def test_the_document_and_the_table_have_ratios(cli):

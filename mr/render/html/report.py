@@ -19,11 +19,13 @@ from matplotlib.image import imsave
 
 from ...results.advice import AddressMap, Explanation, Fit, Tuning
 from ...results.base import Environment
+from ...results.comparison import compare_results
 from ...results.exploration import Exploration
 from ...results.inspection import Inspection
 from ...results.loading import Answer
 from ...results.model import Results
 from ...units import format_bytes
+from ..comparison_page import comparison_page
 from ..explanation_page import explanation_page
 from ..fit_page import fit_page
 from ..page import Heading, Page, Table, Text, printable, text_of
@@ -61,7 +63,13 @@ def _contents(document: Reportable) -> tuple[str, Page, dict[str, Environment]]:
     page = []
     for name, results in document.items():
         prefix = f"{name}: " * (len(document) > 1)
-        for block in [Heading(name)] * bool(prefix) + results_page(results):
+        old = results.compared_to
+        compared = (
+            []
+            if old is None
+            else [*comparison_page(compare_results(old, results, None, None)), Heading("The new side")]
+        )
+        for block in [Heading(name)] * bool(prefix) + compared + results_page(results):
             page.append(replace(block, caption=prefix + block.caption) if isinstance(block, Table) else block)
     traces = [str(r.params["file"]) for results in document.values() for r in results if "file" in r.params]
     title = ", ".join(filter(None, document) if any(document) else dict.fromkeys(traces))

@@ -44,7 +44,7 @@ _SETTINGS: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "mrbench",
 }
-_CHARACTERS_AN_INCH = 15
+_CHARACTERS_PER_INCH = 15
 _LONGEST_LABEL = 60
 
 
@@ -93,7 +93,7 @@ def panels(
     width, height = size or (max(panel_width * columns, 7), (2.6 if count > 1 else 3.4) * rows)
 
     def wrapped(text: str, scale: float = 1) -> str:
-        return textwrap.fill(printable(text), int(width * _CHARACTERS_AN_INCH * scale))
+        return textwrap.fill(printable(text), int(width * _CHARACTERS_PER_INCH * scale))
 
     figure = Figure(figsize=(width, height + 1.3), layout="constrained")
     figure.suptitle(f"{wrapped(title, 0.8)}\n{wrapped(subtitle, 0.8)}", x=0.01, ha="left", fontsize=10)
@@ -112,7 +112,7 @@ def legend(figure: Figure) -> None:
     }
     if handles:
         width, height = figure.get_size_inches()
-        figure.set_size_inches(width + 0.6 + max(len(str(text)) for text in handles) / _CHARACTERS_AN_INCH, height)
+        figure.set_size_inches(width + 0.6 + max(len(str(text)) for text in handles) / _CHARACTERS_PER_INCH, height)
         figure.legend(list(handles.values()), [str(text) for text in handles], loc="outside right center")
 
 
