@@ -73,6 +73,11 @@ class Job:
     def key(self) -> tuple[object, ...]:
         return self.interpreter is not None, self.cell.key
 
+    @property
+    def can_be_timed(self) -> bool:
+        kind = self.spec.kind
+        return self.device.has_driver or not (kind.direct or kind.needs_gpu(self.spec.options))
+
 
 def cell_phases() -> Phases:
     """Every cell has the same tree, however early it ends, so that ranks' trees agree."""
@@ -227,7 +232,7 @@ class _Measurement:
     def _run(self, plan: ReplayPlan) -> Failures:
         failures = Failures(plan)
         profiling = self._options.profile
-        timed = not (plan.device.stand_in_call_ns and self._kind.direct)
+        timed = self._job.can_be_timed
         # A profile must show the resource alone, so it records only where that costs nothing per call.
         watch = {"watch_device": not profiling or self._size_rule == "best_fit", "watch_inner": not profiling}
         with self._built(plan, self.phases, **watch) as built:

@@ -1,6 +1,8 @@
 // The native driver's inner loop. It is a header so that C++ exceptions are caught once, not once per call.
 #pragma once
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
@@ -34,6 +36,7 @@ inline int64_t now_ns() {
 inline void* hold_heap_holes() {
     constexpr int longest_hole = 2048;  // in chunks; a longer run of them is compact enough
     constexpr ptrdiff_t chunk_bytes = 32;
+    malloc_trim(0);  // merges the nodes of an earlier resource, which would otherwise be reused in a random order
     char* latest = nullptr;
     for (int adjacent = 0, held = 0; adjacent < longest_hole && held < 1 << 21; ++held) {
         char* const chunk = static_cast<char*>(std::malloc(sizeof latest));

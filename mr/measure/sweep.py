@@ -113,6 +113,12 @@ class Sweep:
         earlier = self.done.get(job.key)
         return earlier is None or (earlier.repetitions <= self._repetition and earlier.time is not None)
 
+    def _timed_cells_left(self) -> int:
+        """The others take next to no time."""
+        done = (self.done.get(job.key) for job in self.jobs if job.can_be_timed)
+        wanted = self.options.repetitions
+        return sum(max(wanted - each.repetitions, 0) * bool(each.time) if each else wanted for each in done)
+
     def _run_together(self, groups: list[list[Job]], workers: Workers) -> None:
         for group in groups:
             self.ranks.barrier()
@@ -189,10 +195,12 @@ class Sweep:
             partner = timed.get(baseline or "") or timed[default_baseline([self.done[j.key] for j in timed.values()])]
             jobs, baseline = [*due, partner], baseline or partner.cell.resource
 
+        now = sum(job.can_be_timed for job in due)
+        later = (self._timed_cells_left() - now) // (self.ranks.size if self.options.mpi_split else 1)
+
         def announce(doing: str, left_s: float | None = None) -> None:
-            later = (self._total - self._finished - len(due)) // (self.ranks.size if self.options.mpi_split else 1)
             step = TimedStep(self._finished, self._total, doing)
-            step.left_s = self._time_left.seconds(len(due), left_s, later)
+            step.left_s = self._time_left.seconds(now, left_s, later)
             self.progress(step)
 
         self._time_left.start_group()
@@ -207,7 +215,7 @@ class Sweep:
                 if here
                 else measure_in_worker(workers, jobs[0], rendezvous)
             ]
-        self._time_left.end_group(len(due))
+        self._time_left.end_group(now)
         for _, tree in outcomes:
             self.phases.add(tree)
         return _Measured({job.key: result for job, (result, _) in zip(due, outcomes, strict=False)}, ratios)

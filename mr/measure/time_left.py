@@ -19,8 +19,8 @@ class TimeLeft:
         self._started = time.monotonic()
 
     def end_group(self, cells: int) -> None:
-        took = (time.monotonic() - self._started) / cells
-        self._latest_s = took
+        if cells:
+            self._latest_s = (time.monotonic() - self._started) / cells
 
     def seconds(self, cells_now: int, left_now_s: float | None, cells_later: int) -> float:
         """`left_now_s` is for the running cells, if they know it."""

@@ -80,7 +80,7 @@ def caveats(document: Results) -> list[str]:
         _marks(results): True,
         (
             "a ratio is of time, from slices that ran in turn, so it is steadier than the two times; ± is its "
-            "95% interval"
+            "95% interval, for the machine as it was"
         ): paired,
         f"RMM's C++ build (build=cpp) was used for {listing(unnamed_cpp)}": bool(unnamed_cpp),
         "this is one cold pass, with no warm-up": bool(document.method and dict(document.method)["profile"]),

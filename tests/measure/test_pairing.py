@@ -160,3 +160,12 @@ def test_recorded_threads_survive_failures_and_errors():
 def test_ranks_that_share_a_gpu_are_named():
     assert shared_gpu_notes(["a", "b", "a"])[0].startswith("ranks 0, 2 share a GPU")
     assert shared_gpu_notes([None, None]) == shared_gpu_notes(["a", "b"]) == []
+
+
+def test_the_time_left_counts_only_the_cells_that_are_timed():
+    def first_estimate(*resources):
+        steps = []
+        mrbench.run(resources, **QUICK | {"maxsize": [1, 2, 4]}, progress=steps.append)
+        return steps[0].left_s
+
+    assert first_estimate("pool", "cuda", "managed") == first_estimate("pool") < first_estimate("pool", "binning")
