@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from ..units import GIB, MIB
+from ..units import GIB, MIB, counted
 from . import _fields
 from .model import MAX_OPERATIONS
 from .source import Source
@@ -158,7 +158,7 @@ class TableReader:
         damage = [
             _Damage(
                 row.number - 1,
-                f"has {row.actual_columns} fields, not {row.expected_columns}: {row.text[:80]!r}",
+                f"has {counted(row.actual_columns, 'field')}, not {row.expected_columns}: {row.text[:80]!r}",
                 row.actual_columns < row.expected_columns,
             )
             for row in ragged

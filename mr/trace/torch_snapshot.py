@@ -26,6 +26,8 @@ HOW_TO_RECORD = (
 _ACTIONS = ("alloc", "oom", *TAKES, *GIVES_BACK, "free_requested", "free_completed")
 _CODES = {name: code for code, name in enumerate(_ACTIONS)}
 _ALLOC, _OOM, *_, _REQUESTED, _COMPLETED = _CODES.values()
+_MARKERS = ("snapshot", "annotate")
+"""Actions that change no memory."""
 _ROUNDING = 512
 _PENDING_STATES = ("active_pending_free", "active_awaiting_free")
 
@@ -81,6 +83,7 @@ class _Reader:
         self._free_requests: list[tuple[int, int]] = []
         self._device_free: dict[int, int] = {}
         self._changes: list[Change] = []
+        self._warnings: list[str] = []
 
     def read(self, snapshot: dict[str, Any], wanted: int | None) -> Trace:
         device, entries = self._chosen(snapshot, wanted)
@@ -124,7 +127,7 @@ class _Reader:
             stream_handles=tuple(self._streams),
             device=device,
         )
-        trace = replace(trace, origin=origin)
+        trace = replace(trace, origin=origin, warnings=(*self._warnings, *trace.warnings))
         return replace(trace, origin=replace(origin, cache_releases=cache_releases(trace, changes)))
 
     def _chosen(self, snapshot: dict[str, Any], wanted: int | None) -> tuple[int, list[Any]]:
@@ -152,6 +155,11 @@ class _Reader:
         code, address, size, stream, time, stack = _entries.entry_columns(
             entries, _CODES, _OOM, _REQUESTED, self._stream, self._stack, self.entry
         )
+        if unknown := [row for row in np.flatnonzero(code < 0).tolist() if entries[row]["action"] not in _MARKERS]:
+            self._warnings.append(
+                f"entry {unknown[0] + 1} has the unknown action {str(entries[unknown[0]]['action'])[:40]!r}. "
+                f"Such entries ({len(unknown):,} in all) were left out, so the figures may be wrong"
+            )
         for row in np.flatnonzero((code >= _OOM) & (code < _REQUESTED)).tolist():
             self.entry[0] = line = row + 1
             if code[row] != _OOM:

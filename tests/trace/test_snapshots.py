@@ -12,6 +12,7 @@ from mrbench.devices.simulated.device import SimulatedDevice
 from mrbench.trace.origin import Segment
 from mrbench.trace.torch_segments import Change, segment_history
 from mrbench.units import GIB
+from tests.snapshots import pinned_segment
 from tests.support import entry, measured, segment, write_snapshot
 
 FRAMES = [
@@ -134,3 +135,12 @@ def test_every_real_trace_matches_its_reference(reference_data):
             "pool_high_water_bytes": memory.high_water_bytes,
         }
         assert found == values, name
+
+
+@pytest.mark.parametrize(("action", "warned"), [("annotate", False), ("snapshot", False), ("segment_move", True)])
+def test_an_unknown_action_is_never_left_out_in_silence(action, warned):
+    content = pinned_segment().content()
+    content["device_traces"][0].insert(2, {"action": action, "addr": 0, "size": 0})
+    Path("snapshot.json").write_text(json.dumps(content))
+    warnings = mrbench.read_trace("snapshot.json").warnings
+    assert any(f"entry 3 has the unknown action '{action}'" in each for each in warnings) == warned

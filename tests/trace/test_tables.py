@@ -132,7 +132,7 @@ def test_corruption_names_its_line(rows, cause):
 
 
 def test_a_ragged_line_in_another_encoding_is_named():
-    with pytest.raises(mrbench.InputError, match=r"line 6 has 1 fields, not 6: 'M.moire'"):
+    with pytest.raises(mrbench.InputError, match=r"line 6 has 1 field, not 6: 'M.moire'"):
         read((CLEAN + "Mémoire\n" + CLEAN).encode("cp1252"))
 
 
