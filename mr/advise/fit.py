@@ -82,7 +82,8 @@ class Fitter:
         size = max(sizes.safe_bytes, (granting or sizes).safe_bytes)
         if size != sizes.safe_bytes and not search.passes(size):
             raise RunError(f"{asked.text} has no size that is known to pass both with and without the failed requests")
-        self._remark(asked, search.streams_folded, sizes.safe_basis == "proved" and not sizes.safe_is_least, size)
+        unfinished = not sizes.safe_is_least if sizes.safe_basis == "proved" else search.is_rough(sizes.safe_bytes)
+        self._remark(asked, search.streams_folded, unfinished, size)
         recommended = with_margin(size, self._margin)
         what_if = any(named.is_what_if(kind) for named in self._files)
         return ResourceFit(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..devices.simulated.device import SimulatedDevice
 from ..measure.single_pass import Outcome, SinglePasses
-from ..measure.sweep import Progress, Step
+from ..measure.sweep import Progress, TimedStep
 from ..resources.kind import ResourceSpec
 from ..trace.model import Trace
 
@@ -21,7 +21,9 @@ class Replays:
         return self._started + self.budget_s - time.monotonic()
 
     def report(self, doing: str) -> None:
-        self._progress(Step(self.budget_s - self.left_s, self.budget_s, doing))
+        step = TimedStep(self.budget_s - self.left_s, self.budget_s, doing)
+        step.left_s = max(self.left_s, 0)
+        self._progress(step)
 
     def on(self, capacity: int) -> SimulatedDevice:
         return replace(self.device, capacity_bytes=capacity, capacity_chosen=True)

@@ -20,6 +20,7 @@ _FINE_ENOUGH = 1 / 512
 """Gaps below this share of the peak are sampled only while that is cheap."""
 _CHEAP_REPLAYS = 2000
 _SAMPLES_ABOVE = 32
+_ROUGH = 0.02
 
 
 def until_settled(spec: ResourceSpec, trace: Trace) -> Trace:
@@ -44,16 +45,16 @@ class SizeSearch:
         self.streams_folded = False
 
     def sizes(self, enough_below: int = 0) -> Sizes:
-        """The search for `smallest` ends early at a size of `enough_below` or less."""
+        """The search for `smallest` ends early at a size of `enough_below` or less. That for `safe` does not."""
         rules = {self._spec.kind.size_rule(self._spec.options, demand_of(each)) for each in self._traces}
         roomy = None if "unknown" in rules else self._replay(_ROOMY)
         unbroken = roomy is not None and roomy.passed and roomy.most_bytes is None
         if roomy and unbroken:
-            safe = self._walk_down(roomy.least_bytes)
+            safe = self._walk_down(roomy.least_bytes, 1 if roomy.least_bytes <= enough_below else 0.5)
         else:
             self._sample_above()
         while True:
-            self._search_below(enough_below)
+            self._search_below(enough_below, for_safe=not unbroken)
             failing = [each.most_bytes or 0 for each in self._ranges if not each.passed]
             if not unbroken:
                 safe = min(r.least_bytes for r in self._ranges if r.passed and r.least_bytes > max(failing, default=0))
@@ -75,11 +76,16 @@ class SizeSearch:
             ranges=sorted(self._ranges, key=lambda each: each.least_bytes),
         )
 
+    def is_rough(self, size: int) -> bool:
+        """Whether the budget ran out before anything close below this size was seen to fail."""
+        failing = [each.most_bytes or 0 for each in self._ranges if not each.passed and each.least_bytes < size]
+        return size - max([self._floor, *failing]) > max(_ROUGH * size, ALIGNMENT)
+
     def _has_time(self, share: float = 1) -> bool:
         return self._replays.left_s - self._deadline_s > (1 - share) * self._budget_s
 
-    def _walk_down(self, safe: int) -> int:
-        while safe > self._floor and self._has_time(0.5) and (below := self._replay(safe - ALIGNMENT)).passed:
+    def _walk_down(self, safe: int, share: float) -> int:
+        while safe > self._floor and self._has_time(share) and (below := self._replay(safe - ALIGNMENT)).passed:
             safe = below.least_bytes
         return safe
 
@@ -97,12 +103,15 @@ class SizeSearch:
             size *= 2
             self._replay(2 * size)
 
-    def _search_below(self, enough_below: int) -> None:
+    def _search_below(self, enough_below: int, for_safe: bool) -> None:
         """Bisects first, which is all that a slow trace has time for, then fills in the widest gaps."""
-        while self._smallest() > enough_below and (gaps := self._gaps()) and self._has_time():
+        while (gaps := self._gaps()) and self._has_time():
             width = max(self._floor * _FINE_ENOUGH, ALIGNMENT)
             low, high = gaps[-1]
-            if high + ALIGNMENT != self._smallest() or high - low < width:
+            bisected = high + ALIGNMENT != self._smallest() or high - low < width
+            if self._smallest() <= enough_below and (bisected or not for_safe):
+                return
+            if bisected:
                 low, high = max(gaps, key=lambda gap: gap[1] - gap[0])
                 if high - low < width and len(self._ranges) > _CHEAP_REPLAYS:
                     return

@@ -165,18 +165,19 @@ class Tuner:
         if search.streams_folded and Remark(code="streams_folded") not in self._findings:
             self._findings.append(Remark(code="streams_folded"))
         needed = sizes.safe_bytes if sizes.safe_bytes <= capacity else sizes.smallest_bytes
+        rough = {"memory_is_upper_bound": search.is_rough(needed)}
         if not kind.sized(0):
             outcome = replays.run(spec, self._job)
             peak = outcome.peak_reserved_bytes if kind.heap_rules(spec.options).releases_segments else None
-            candidate = self._candidate(spec, needed, current=current)
-            return [candidate.model_copy(update={"peak_reserved_bytes": peak, "device_calls": outcome.device_calls})]
+            figures = {"peak_reserved_bytes": peak, "device_calls": outcome.device_calls}
+            return [self._candidate(spec, needed, current=current).model_copy(update=figures | rough)]
         size = min(with_margin(needed, self._own.margin), align_down(capacity))
         if size <= needed or not search.passes(size):
             size = needed
         margin = {"margin": round(size / needed - 1, 3)}
         found = [self._candidate(spec, size, default=True, current=current)] if reference else []
         found += [self._candidate(spec.sized(size), size)] if kind.library == self._spec.kind.library else []
-        return [each.model_copy(update=margin) for each in found]
+        return [each.model_copy(update=margin | rough) for each in found]
 
     def _candidate(
         self, spec: ResourceSpec, memory: int, *, default: bool = False, current: bool = False, grows: bool = False

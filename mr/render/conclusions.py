@@ -73,7 +73,9 @@ def _fastest(document: Results) -> list[str]:
         verdict = (
             f"within {math.ceil(100 * math.expm1(widest))}% of each other" if widest < _CLOSE else "too close to call"
         )
-        if len(contests) == 1:
+        if len(contests) == 1 and max(map(len, by_trace.values())) > 2:
+            parts.append(f"{close[0][0]} and {close[0][1]} are the fastest, and are {verdict}")
+        elif len(contests) == 1:
             parts.append(f"{close[0][0]} and {close[0][1]} are {verdict} on time")
         else:
             parts.append(f"{'in' if parts else 'In'} {counted(len(close), 'benchmark')} the fastest two are {verdict}")

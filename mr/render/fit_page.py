@@ -36,8 +36,8 @@ def fit_page(fit: Fit) -> Page:
         "some sizes between the smallest and the safe one fail, so use the safe size if it fits" * gaps,
         "proved means that no larger size fails, and sampled that none that was tried did",
         *(
-            f"{each.resource} needs exactly {exact_size(each.smallest_bytes)} at least"
-            f"{'' if each.smallest_is_least else ' of the sizes tried'}, and {exact_size(each.safe_bytes)} to be safe, "
+            f"for {each.resource}, the smallest size{' found' * (not each.smallest_is_least)} is "
+            f"{exact_size(each.smallest_bytes)} and the safe one {exact_size(each.safe_bytes)}, "
             f"from {counted(each.replays, 'replay')}"
             for each in fits
         ),

@@ -134,9 +134,9 @@ def size(value: int | None, mark: str = "") -> Number:
     return Number(MISSING if value is None else mark + format_bytes(value), value, "bytes", mark)
 
 
-def needed(value: int) -> Number:
+def needed(value: int, mark: str = "") -> Number:
     """A size to act on, which must not be rounded down."""
-    return replace(size(value), round_up=True)
+    return replace(size(value, mark), round_up=True)
 
 
 def duration(nanoseconds: float | None, mark: str = "") -> Number:

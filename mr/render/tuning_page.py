@@ -7,6 +7,7 @@ from .caveats import device_caveat
 from .page import Code, Heading, Page, Row, Text, count, duration, needed, size, table_of, times
 
 _MOST_ROWS = 8
+ROUGH_NOTE = "≤ is a size that passed, but that the budget was too short to narrow down"
 
 
 def tuning_page(tuning: Tuning) -> Page:
@@ -30,12 +31,25 @@ def tuning_page(tuning: Tuning) -> Page:
         "each of the best trade-offs is clearly faster than all that need no more memory and device calls" * timed,
         "host times are scaled to the machine's typical speed during the search" * timed,
     ]
-    return page + remaining_notes(tuning, first=[device_caveat(tuning.environment) * (timed and not gpu)], more=more)
+    first = [
+        device_caveat(tuning.environment) * (timed and not gpu),
+        ROUGH_NOTE * any(each.memory_is_upper_bound for each in shown),
+    ]
+    more.append(ROUGH_NOTE * (not first[1] and any(each.memory_is_upper_bound for each in rest)))
+    return page + remaining_notes(tuning, first=first, more=more)
+
+
+def bound_mark(candidate: Candidate) -> str:
+    return "≤" * candidate.memory_is_upper_bound
+
+
+def _memory(candidate: Candidate) -> str:
+    return "at most " * candidate.memory_is_upper_bound + format_needed(candidate.memory_bytes)
 
 
 def _answer(tuning: Tuning) -> str:
     best = tuning.best
-    needs = f"needs {format_needed(best.memory_bytes)}"
+    needs = f"needs {_memory(best)}"
     if best.margin:
         needs += f", with a margin of {best.margin:.0%}"
     elif tuning.margin and tuning.recommended_bytes:
@@ -63,15 +77,15 @@ def _gain(gain: Gain, other: Candidate, tuning: Tuning) -> str:
     if other.peak_reserved_bytes and best.peak_reserved_bytes:
         return (
             f" and reserves {format_needed(best.peak_reserved_bytes)}, where {name} needs "
-            f"{format_needed(other.memory_bytes)} and reserves {format_needed(other.peak_reserved_bytes)}"
+            f"{_memory(other)} and reserves {format_needed(other.peak_reserved_bytes)}"
         )
-    return f", where {name} takes {format_needed(other.memory_bytes)}" if other.current else ""
+    return f", where {name} takes {_memory(other)}" if other.current else ""
 
 
 def _row(candidate: Candidate, tuning: Tuning) -> Row:
     return {
         "Candidate": candidate_name(candidate) + " (what-if)" * (candidate.what_if and not tuning.what_if),
-        "Memory": needed(candidate.memory_bytes),
+        "Memory": needed(candidate.memory_bytes, bound_mark(candidate)),
         "Peak reserved": size(candidate.peak_reserved_bytes),
         "Fits": "no" if candidate.problem else "yes" * any(each.problem for each in tuning.candidates),
         "Host time per op": duration(None if candidate.problem else candidate.ns_per_op),
@@ -90,7 +104,7 @@ def candidates_code(tuning: Tuning) -> Page:
     page: Page = [Heading("The code for each candidate")]
     for number, each in enumerate(tuning.candidates, 1):
         page += [
-            Text(f"{number}. {candidate_name(each)}, {format_needed(each.memory_bytes)}"),
+            Text(f"{number}. {candidate_name(each)}, {_memory(each)}"),
             Code(each.code or f"-r {each.spec}"),
         ]
     return page

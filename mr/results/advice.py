@@ -175,6 +175,8 @@ class Candidate(Model):
     grows: bool = False
     """It has no maximum, so its memory is what it took this time."""
     memory_bytes: int
+    memory_is_upper_bound: bool = False
+    """The budget ran out before it was narrowed down."""
     margin: float = 0
     """The share by which `memory_bytes` is above what the trace needs."""
     peak_reserved_bytes: int | None = None

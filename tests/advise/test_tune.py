@@ -6,6 +6,8 @@ import mrbench
 from mrbench.advise.ranking import gain, ranked, with_front
 from mrbench.devices.libraries import rmm
 from mrbench.devices.simulated.device import SimulatedDevice
+from mrbench.render.terminal import to_text
+from mrbench.render.tuning_page import tuning_page
 from mrbench.results.advice import Candidate
 from tests.support import measured, write_log
 
@@ -100,3 +102,19 @@ def test_a_wide_range_does_not_excuse_trailing_a_default():
     vague = candidate("vague", 120, 10).model_copy(update={"ns_range": (90, 150)})
     field = [candidate("pool", 100, 50, default=True), vague, candidate("level", 101, 50)]
     assert ranked(field, "time")[0].spec == "level"
+
+
+def test_a_size_that_is_only_sampled_is_narrowed_down_or_marked_as_an_upper_bound():
+    def arena(budget):
+        tuning = mrbench.tune(trace, "arena", objective="memory", device="sim", budget=budget)
+        return next(each for each in tuning.candidates if each.spec.startswith("arena")), tuning
+
+    trace = mrbench.generate(numallocs=50, maxsize=64)
+    least = mrbench.fit(trace, "arena", device="sim", budget=2).safe_bytes
+    found, _ = arena(budget=6)
+    assert not found.memory_is_upper_bound
+    assert found.memory_bytes == pytest.approx(1.05 * least, rel=0.01)
+    found, tuning = arena(budget=0.001)
+    assert found.memory_is_upper_bound
+    assert found.memory_bytes > 1.5 * least
+    assert "≤ is a size that passed" in to_text(tuning_page(tuning))

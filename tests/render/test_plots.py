@@ -47,6 +47,11 @@ def test_a_lead_that_the_machine_s_speed_explains_is_not_called():
     assert "too close" in conclusions(document(result([1000], "a", [1]), result([2000], "b", [2])))[0]
 
 
+def test_two_close_leaders_are_named_as_the_fastest():
+    three = document(result([1000], "a"), result([1010], "b"), result([9000], "c"))
+    assert conclusions(three)[0] == "a and b are the fastest, and are too close to call."
+
+
 def test_an_artefact_of_the_pool_s_size_is_not_drawn():
     memory = Memory(peak_live_bytes=1, high_water_bytes=40, high_water_depends_on_size=True)
     assert footprint_ratio(result(memory=memory)) is None

@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 
 from ...results.advice import Explanation, Fit, Tuning
 from ...units import format_bytes
-from ..tuning_page import candidate_name
+from ..tuning_page import ROUGH_NOTE, bound_mark, candidate_name
 from .style import BLUE, GREEN, GREY, ORANGE, RED, Plot, bytes_axis, colours, label, legend, log_axis, panels, short_ns
 
 BLOCK_COLOUR = "#7fb3d5"
@@ -93,6 +93,7 @@ def tuning_plots(tuning: Tuning) -> Iterator[Plot]:
         assert each.ns_range is not None
         x, colour = each.memory_bytes / tuning.lower_bound_bytes, palette[each.spec.partition(":")[0]]
         name = f"{number}: {label(candidate_name(each))}" + " (winner)" * (each.spec == tuning.best.spec)
+        name += " (may need less memory)" * each.memory_is_upper_bound
         face = colour if each.on_front else "white"
         panel.vlines(x, max(each.ns_range[0], each.ns_per_op / 100), each.ns_range[1], color=colour)
         panel.plot(x, each.ns_per_op, "s" if each.default else "o", color=colour, mfc=face, label=name, gid="series")
@@ -125,10 +126,11 @@ def _memory_bars(tuning: Tuning) -> Plot:
     rows = tuning.candidates[::-1]
     where = f"{tuning.trace} on the {tuning.environment.device}" + f", {tuning.release}" * bool(tuning.release)
     caption = "Green is the best, and grey is another library's allocator. The dashed line is peak live bytes."
+    caption += f" {ROUGH_NOTE}." * any(map(bound_mark, rows))
     figure, (panel,) = panels(1, "Memory needed", where, caption, size=(8, 1 + 0.25 * len(rows)))
     shades = [GREEN if each.spec == tuning.best.spec else GREY if each.what_if else BLUE for each in rows]
     bars = panel.barh(range(len(rows)), [each.memory_bytes for each in rows], 0.6, color=shades)
-    panel.bar_label(bars, [format_bytes(each.memory_bytes) for each in rows], padding=4, fontsize=8)
+    panel.bar_label(bars, [bound_mark(each) + format_bytes(each.memory_bytes) for each in rows], padding=4, fontsize=8)
     panel.set_yticks(range(len(rows)), [label(candidate_name(each)) for each in rows], fontsize=8)
     panel.axvline(tuning.lower_bound_bytes, color=ORANGE, linestyle="--")
     panel.set(xlabel="memory needed", xlim=(0, 1.15 * max(each.memory_bytes for each in rows)))
