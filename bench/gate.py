@@ -1,4 +1,4 @@
-"""`python -m bench.gate`: how often `compare --fail-time 10` cries wolf, and how often it catches 25%.
+"""`python -m bench.gate`: how often `compare --fail-time 10` gives a false alarm, and how often it catches 25%.
 
 A trial measures three times: old, the same again, and with one resource's pass made 25% longer. That resource
 is RMM's real pool or binning, in turn, and it is slowed by giving it a quarter more of the same operations,

@@ -197,7 +197,8 @@ def words(found: Finding, block: str = "block") -> str:
             return _problem(found)
         case FasterButLarger():
             return (
-                f"{found.resource} is {found.speed_up:.3g}x as fast as the best, but takes {size(found.memory_bytes)}"
+                f"another candidate ({found.resource}) is {found.speed_up:.3g}x as fast, "
+                f"but takes {size(found.memory_bytes)}"
             )
     assert_never(found)
 
