@@ -123,10 +123,13 @@ def _time_in_turn(ready: list[tuple[_Resident, Offer]], core: int, announce: Cal
             resident.ask(Pin(core))
     seconds = sum(offer.pass_s * each.turns / each.stretches * (1 + each.warm_caches) for each, offer in ready)
     doing, started = f"timing {job.cell.trace_label}", time.monotonic()
+    # A pool slows down as it fills, so part of a pass says little about the rest.
+    whole_pass = max(_ENOUGH_TO_JUDGE, *(each.stretches / each.turns for each in residents))
 
     def progress(share: float) -> None:
-        whole = (time.monotonic() - started) / share if share > _ENOUGH_TO_JUDGE else seconds
-        announce(doing, (1 - share) * whole)
+        elapsed = time.monotonic() - started
+        at_this_pace = elapsed * (1 - share) / share if share > _ENOUGH_TO_JUDGE else 0
+        announce(doing, at_this_pace if share > whole_pass else max(at_this_pace, seconds - elapsed))
 
     (_in_rounds if together else _in_visits)(residents, progress)
 

@@ -113,11 +113,18 @@ class Sweep:
         earlier = self.done.get(job.key)
         return earlier is None or (earlier.repetitions <= self._repetition and earlier.time is not None)
 
-    def _timed_cells_left(self) -> int:
-        """The others take next to no time."""
-        done = (self.done.get(job.key) for job in self.jobs if job.can_be_timed)
-        wanted = self.options.repetitions
-        return sum(max(wanted - each.repetitions, 0) * bool(each.time) if each else wanted for each in done)
+    def _runs_left(self, job: Job) -> int:
+        wanted = self.options.repetitions if job.can_be_timed else 1
+        earlier = self.done.get(job.key)
+        return max(wanted - earlier.repetitions, 0) * bool(earlier.time) if earlier else wanted
+
+    def _work_after(self, running: list[Job]) -> tuple[int, int]:
+        """This rank's share of the timed cells that are left, and of the operations in all that are left."""
+        runs = [*((job, self._runs_left(job)) for job in self.jobs), *((job, -1) for job in running)]
+        sharers = self.ranks.size if self.options.mpi_split else 1
+        cells = sum(count for job, count in runs if job.can_be_timed)
+        operations = sum(count * job.cell.operations for job, count in runs)
+        return max(cells, 0) // sharers, max(operations, 0) // sharers
 
     def _run_together(self, groups: list[list[Job]], workers: Workers) -> None:
         for group in groups:
@@ -196,11 +203,11 @@ class Sweep:
             jobs, baseline = [*due, partner], baseline or partner.cell.resource
 
         now = sum(job.can_be_timed for job in due)
-        later = (self._timed_cells_left() - now) // (self.ranks.size if self.options.mpi_split else 1)
+        later = self._work_after(due)
 
         def announce(doing: str, left_s: float | None = None) -> None:
             step = TimedStep(self._finished, self._total, doing)
-            step.left_s = self._time_left.seconds(now, left_s, later)
+            step.left_s = self._time_left.seconds(now, left_s, *later)
             self.progress(step)
 
         self._time_left.start_group()

@@ -2,7 +2,8 @@
 
 import time
 
-_OVERHEAD = 1.25
+_FIRST_PASS_S_PER_OPERATION = 6e-6
+"""A usual figure for the pass that gives the memory figures, which is outside the budget."""
 _LEAST_CELL_S = 0.3
 """With a tiny budget, a cell's time goes on its process and its first pass."""
 
@@ -22,10 +23,10 @@ class TimeLeft:
         if cells:
             self._latest_s = (time.monotonic() - self._started) / cells
 
-    def seconds(self, cells_now: int, left_now_s: float | None, cells_later: int) -> float:
-        """`left_now_s` is for the running cells, if they know it."""
-        usual = max(_OVERHEAD * self._budget_s, _LEAST_CELL_S)
+    def seconds(self, cells_now: int, left_now_s: float | None, cells_later: int, operations_later: int) -> float:
+        """`left_now_s` is for the running cells, if they know it. The counts of cells are of timed ones."""
+        usual = max(self._budget_s, _LEAST_CELL_S)
         per_cell = min(self._latest_s or usual, usual)
         if left_now_s is None:
             left_now_s = max(cells_now * per_cell, time.monotonic() - self._started)
-        return left_now_s + cells_later * per_cell
+        return left_now_s + cells_later * per_cell + operations_later * _FIRST_PASS_S_PER_OPERATION

@@ -162,10 +162,12 @@ def test_ranks_that_share_a_gpu_are_named():
     assert shared_gpu_notes([None, None]) == shared_gpu_notes(["a", "b"]) == []
 
 
-def test_the_time_left_counts_only_the_cells_that_are_timed():
+def test_the_time_left_counts_a_budget_for_each_timed_cell_and_a_first_pass_for_every_cell():
     def first_estimate(*resources):
         steps = []
         mrbench.run(resources, **QUICK | {"maxsize": [1, 2, 4]}, progress=steps.append)
         return steps[0].left_s
 
-    assert first_estimate("pool", "cuda", "managed") == first_estimate("pool") < first_estimate("pool", "binning")
+    alone = first_estimate("pool")
+    assert alone < first_estimate("pool", "cuda") < 1.1 * alone
+    assert first_estimate("pool", "binning") == pytest.approx(2 * alone)
