@@ -24,7 +24,7 @@ from ..kind import Kind, ResourceSpec, SizeRule, Snippet, Trait
 from .no_driver import simulated_upstream
 
 _ROUNDING = 512
-_TESTED = "14.2"
+_TESTED = "14.2 to 14.3"
 _DISTRIBUTIONS = ("cupy-cuda13x", "cupy-cuda12x", "cupy")
 
 
