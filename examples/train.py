@@ -1,4 +1,4 @@
-"""The allocations of a training loop whose batches grow. On a GPU with 8 GiB it runs out with memory still free.
+"""The allocations of a training loop whose batches grow. On a device with 8 GiB it runs out with memory still free.
 
 train.json is its snapshot, from PyTorch 2.14.1 on mrbench's simulated runtime.
 """
