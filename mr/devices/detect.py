@@ -51,10 +51,15 @@ def probe_driver() -> Driver:
     return classify(cuda.cudaDriverGetVersion()[1] or 0, needed // 1000, int(status), devices)
 
 
-def open_simulated(capacity: str | int | None = None) -> SimulatedDevice:
+def simulated_capacity(capacity: str | int | None) -> int:
     size = DEFAULT_CAPACITY if capacity is None else parse_size(capacity)
     if size < ALIGNMENT:
         raise InputError(f"a capacity of {size} bytes holds nothing: give a unit, as in 16GiB")
+    return size
+
+
+def open_simulated(capacity: str | int | None = None) -> SimulatedDevice:
+    size = simulated_capacity(capacity)
     rmm()
     found = probe_driver()
     return SimulatedDevice(

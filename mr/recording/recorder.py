@@ -10,12 +10,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..devices.detect import simulated_capacity
 from ..devices.libraries import rmm
-from ..devices.simulated.device import DEFAULT_CAPACITY
 from ..errors import InputError
 from ..files import PathLike, check_writable, explained, is_stream
 from ..specs import one_of
-from ..units import parse_size
 from . import hook
 from .log import NOTE, SNAPSHOT, STACKS, Log
 from .rmm_hook import Recorder, route_cupy_through_rmm
@@ -87,7 +86,7 @@ def record_command(
     simulated = one_of("auto", "sim")(str(device)) == "sim"
     if capacity is not None and not simulated:
         raise InputError("--capacity is the size of the simulated device: add --device sim")
-    size = DEFAULT_CAPACITY if capacity is None else parse_size(capacity)
+    size = simulated_capacity(capacity)
     check_writable(output, inputs=[word for word in command if len(word) < _LONGEST_NAME and Path(word).is_file()])
     logs: list[Path] = []
     seen: set[str] = set()

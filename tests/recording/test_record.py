@@ -175,6 +175,12 @@ def test_a_program_that_only_allocates_needs_no_gpu_and_keeps_its_stacks(cli):
     assert "another recording" in mrbench.read_trace("log.csv").warnings[0]
 
 
+def test_a_capacity_with_no_unit_is_refused_before_the_program_runs():
+    with pytest.raises(mrbench.InputError, match="holds nothing: give a unit"):
+        mrbench.record_command(["touch", "ran"], "log.csv", device="sim", capacity="16")
+    assert not Path("ran").exists()
+
+
 @pytest.mark.no_driver
 @pytest.mark.parametrize(
     ("options", "program", "cause"),
