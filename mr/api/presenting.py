@@ -26,12 +26,14 @@ def _trace_in(source: object, device: int | None = None) -> Trace | None:
     """None for results, and for a file that holds them."""
     if not isinstance(source, str | os.PathLike) or is_stream(Path(source)):
         return source if isinstance(source, Trace) else None
-    from ..trace.formats import read_trace_or_state
     from ..trace.other_files import is_results_file
     from ..trace.source import Source
 
-    opened = Source(source)
-    return None if is_results_file(opened) else read_trace_or_state(opened, device)
+    if is_results_file(opened := Source(source)):
+        return None
+    from ..trace.formats import read_trace_or_state  # pyarrow is slow to import, and results do not need it
+
+    return read_trace_or_state(opened, device)
 
 
 def _listed(document: ResultsLike | Iterable[ResultsLike]) -> list[ResultsLike]:
