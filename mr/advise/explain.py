@@ -101,10 +101,11 @@ class Explainer:
 
     def _recorded_failure(self) -> FailedRequest | None:
         """The one that `--event` names, or else the one that ended the job, or else the first."""
-        recorded = self._trace.origin.failures if self._trace.origin else ()
+        if (origin := self._trace.origin) is None:
+            return None
         if self._event is not None:
-            return next((each for each in recorded if each.event == self._event), None)
-        return next((each for each in recorded if each.outcome == "log_ends"), recorded[0] if recorded else None)
+            return next((each for each in origin.failures if each.event == self._event), None)
+        return origin.main_failure
 
     def _recorded_capacity(self) -> int | None:
         failure = self._failure

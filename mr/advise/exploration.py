@@ -54,23 +54,16 @@ def explore(
     span = 0
     if address is not None and (made := address != 0).any():
         space = PackedSpace(address[made].astype(np.int64), sites.size[made], ranges_of(held[:, 3], held[:, 2]))
-        span, blocks["offset"], held[:, 3] = (
-            space.size,
-            space.offset_of(address[chosen].astype(np.int64)),
-            space.offset_of(held[:, 3]),
-        )
+        span = space.size
+        blocks["offset"] = space.offset_of(address[chosen].astype(np.int64))
+        held[:, 3] = space.offset_of(held[:, 3])
+    drawn = held if len(held) <= _MOST_SEGMENTS else held[:0]
     return Exploration(
         moments=moments,
         series=dict(zip(names, levels, strict=True)),
         marks={name: int(np.searchsorted(events, event)) for name, event in marks.items()},
         blocks=blocks,
-        segments=dict(
-            zip(
-                ("born", "died", "size", "offset"),
-                held[: _MOST_SEGMENTS * (len(held) <= _MOST_SEGMENTS)].T,
-                strict=True,
-            )
-        ),
+        segments=dict(zip(("born", "died", "size", "offset"), drawn.T, strict=True)),
         span_bytes=span,
         older=trace.timed_from if origin else 0,
         frames=frames,

@@ -79,13 +79,13 @@ class Sites:
 
 def moment_named(trace: Trace, at: str | int) -> int:
     """The event just before which to look."""
-    name, failures = str(at).strip().lower(), trace.origin.failures if trace.origin else ()
+    name = str(at).strip().lower()
     if name in ("peak", "end"):
         return min(trace.peak_event + 1, len(trace)) if name == "peak" else len(trace)
     if name == "failure":
-        if not failures:
+        if not (trace.origin and (failure := trace.origin.main_failure)):
             raise InputError(f"no request failed in {trace.name}; --at can be peak, end or an event's number")
-        return next((each for each in failures if each.outcome == "log_ends"), failures[0]).event
+        return failure.event
     if not (name.isascii() and name.isdigit() and len(name) < 20 and int(name) < len(trace)):
         raise InputError(f"--at should be peak, end, failure or an event from 0 to {len(trace) - 1}, not {at!r}")
     return int(name) + 1

@@ -32,16 +32,12 @@ def inspect_trace(trace: Trace, at: str | int = "peak") -> Inspection:
     names = dict.fromkeys([at, "peak", "end", *(["failure"] if origin and origin.failures else [])])
     marks = {f"event {name}" if name.isdigit() else name: max(moment_named(trace, name), 1) for name in names}
     address = origin.address[trace.born] if origin and origin.address is not None else None
+    segments = origin.segments if origin else ()
     lifetimes = statistics.lifetimes(trace)
     reserved = statistics.recorded_reserved_bytes(trace)
-    # With no events, the segments that stand at the end are all there is.
-    held = (
-        None
-        if reserved is None
-        else int(reserved.max())
-        if len(trace)
-        else sum(each.size for each in (origin.segments if origin else ()))
-    )
+    held = None
+    if reserved is not None:  # with no events, the segments that stand at the end are all there is
+        held = int(reserved.max()) if len(trace) else sum(each.size for each in segments)
     starts = statistics.bucket_starts(len(trace), _TIMELINE_POINTS)
     times = origin.time_ns if origin and origin.duration_ns else None
     return Inspection(
@@ -71,9 +67,7 @@ def inspect_trace(trace: Trace, at: str | int = "peak") -> Inspection:
         holders=holders,
         iterations=iterations,
         leaks=leaks,
-        explorer=Explorer(partial(explore, trace, marks, address, origin.segments if origin else ()))
-        if len(trace)
-        else None,
+        explorer=Explorer(partial(explore, trace, marks, address, segments)) if len(trace) else None,
         timeline=Timeline(
             events=starts.tolist(),
             seconds=None if times is None else (times[starts] / 1e9).tolist(),

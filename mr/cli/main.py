@@ -1,6 +1,5 @@
 """The `mrbench` command. Errors become a line and an exit code here, and nowhere else."""
 
-import os
 import sys
 from collections.abc import Sequence
 
@@ -17,7 +16,7 @@ from .fit import fit
 from .generate import generate
 from .inspect import inspect
 from .list import list_command
-from .output import warn
+from .output import discard_stdout, warn
 from .plot import plot
 from .record import record
 from .replay import replay
@@ -95,10 +94,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         warn("Error: this machine ran out of host memory")
         code = MrbenchError.exit_code
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_stdout()
         code = _BROKEN_PIPE
     except OSError as error:  # as from printing --help to a full disk
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_stdout()
         warn(f"Error: {error}")
         code = MrbenchError.exit_code
     sys.exit(code)

@@ -31,13 +31,18 @@ def warn(message: str) -> None:
         click.echo(printable(message), err=True)
 
 
+def discard_stdout() -> None:
+    """After a failed write, or the flush at exit fails too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def echo(text: str) -> None:
     """All of stdout goes through here. A reader that leaves early, as `head` does, must not change the exit code."""
     try:
         with explained("write", "the standard output"):
             click.echo(text, nl=False, color=True)
     except (BrokenPipeError, InputError) as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+        discard_stdout()
         if isinstance(error, InputError):
             raise
 

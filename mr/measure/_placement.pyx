@@ -12,21 +12,32 @@ from libcpp.utility cimport pair
 ctypedef pair[int64_t, int64_t] Pair
 
 
+cdef inline int64_t hold_until(
+    map[int64_t, Pair]& held, const int64_t[:, ::1] blocks, Py_ssize_t* next_block, int64_t event
+) noexcept:
+    # Brings `held`, which maps an address to a size and a span, up to this event. Returns the spans given back.
+    cdef int64_t given_back = 0
+    cdef Py_ssize_t row = next_block[0]
+    while row < blocks.shape[0] and blocks[row, 0] <= event:
+        if blocks[row, 2] > 0:
+            held[blocks[row, 1]] = Pair(blocks[row, 2], 0)
+        else:
+            given_back += held[blocks[row, 1]].second
+            held.erase(blocks[row, 1])
+        row += 1
+    next_block[0] = row
+    return given_back
+
+
 def high_water(const int64_t[:, ::1] blocks, const int64_t[:, ::1] handed_out):
-    cdef map[int64_t, Pair] held  # address: size, span
+    cdef map[int64_t, Pair] held
     cdef map[int64_t, Pair].iterator found
     cdef int64_t total = 0, peak = 0, end
     cdef Py_ssize_t row, next_block = 0
     for row in range(handed_out.shape[0]):
         if handed_out[row, 2] < 0:
             continue
-        while next_block < blocks.shape[0] and blocks[next_block, 0] <= handed_out[row, 0]:
-            if blocks[next_block, 2] > 0:
-                held[blocks[next_block, 1]] = Pair(blocks[next_block, 2], 0)
-            else:
-                total -= held[blocks[next_block, 1]].second
-                held.erase(blocks[next_block, 1])
-            next_block += 1
+        total -= hold_until(held, blocks, &next_block, handed_out[row, 0])
         found = held.upper_bound(handed_out[row, 1])
         if found == held.begin():
             return None
@@ -42,27 +53,23 @@ def high_water(const int64_t[:, ::1] blocks, const int64_t[:, ::1] handed_out):
 
 
 def first_outside(const int64_t[:, ::1] blocks, const int64_t[:, ::1] handed_out):
-    cdef map[int64_t, int64_t] held  # start: end
-    cdef map[int64_t, int64_t].iterator found
+    cdef map[int64_t, Pair] held
+    cdef map[int64_t, Pair].iterator found
     cdef int64_t reach
     cdef Py_ssize_t row, next_block = 0
     for row in range(handed_out.shape[0]):
         if handed_out[row, 2] < 0:
             continue
-        while next_block < blocks.shape[0] and blocks[next_block, 0] <= handed_out[row, 0]:
-            if blocks[next_block, 2] > 0:
-                held[blocks[next_block, 1]] = blocks[next_block, 1] + blocks[next_block, 2]
-            else:
-                held.erase(blocks[next_block, 1])
-            next_block += 1
+        hold_until(held, blocks, &next_block, handed_out[row, 0])
         found = held.upper_bound(handed_out[row, 1])
         if found == held.begin():
             return row
-        reach = deref(predecrement(found)).second
+        predecrement(found)
+        reach = deref(found).first + deref(found).second.first
         while reach < handed_out[row, 1] + handed_out[row, 2]:  # mapped pages join up
             if not held.count(reach):
                 return row
-            reach = held[reach]
+            reach += held[reach].first
     return None
 
 

@@ -39,15 +39,17 @@ def _difference(change: MemoryChange) -> Number:
     return size(abs(difference), "+" if difference > 0 else "-" if difference else "")
 
 
+def _was(change: SiteChange) -> str:
+    if not change.old_site:
+        return "new"
+    old_line, line = (site.rpartition(":")[2] for site in (change.old_site, change.site))
+    return "" if old_line == line else f"line {old_line}"
+
+
 def _row(change: SiteChange) -> Row:
-    moved = change.old_site and change.old_site.rpartition(":")[2] != change.site.rpartition(":")[2]
     return {
         "Site": site_text(change),
-        "Was": f"line {change.old_site.rpartition(':')[2]}"
-        if change.old_site and moved
-        else ""
-        if change.old_site
-        else "new",
+        "Was": _was(change),
         "At the peak": size(change.peak.new_bytes),
         "Peak change": _difference(change.peak),
         "At the end": size(change.end.new_bytes),

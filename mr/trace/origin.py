@@ -95,5 +95,11 @@ class Origin:
         return f"{self.line_word} {line}" if line else "before the recording"
 
     @property
+    def main_failure(self) -> FailedRequest | None:
+        """The one that ended the job, or else the first."""
+        fatal = [each for each in self.failures if each.outcome == "log_ends"]
+        return next(iter(fatal or self.failures), None)
+
+    @property
     def duration_ns(self) -> int | None:
         return None if self.time_ns is None else int(self.time_ns.max(initial=0)) or None

@@ -9,13 +9,16 @@ _TIMELINE = (
     "this is a PyTorch memory timeline, which has totals but no blocks; save the same profile with "
     f"export_chrome_trace(FILE), or a snapshot with {_SNAPSHOT}"
 )
+_NSIGHT_REPORT = (
+    "this is an Nsight Systems report (.nsys-rep); convert it with `nsys export --type sqlite FILE`. It must have "
+    "been profiled with --cuda-memory-usage=true"
+)
 _BY_CONTENT = {
     rb"\A(PK\x03\x04|\xd0\xcf\x11\xe0)": "this is a zip archive or a workbook; unpack it, or save the sheet as CSV",
     rb"\A.{257}ustar *\0": "this is a tar archive; unpack it, and give the trace inside",
     rb"\A(7z\xbc\xaf|Rar!)": "this is an archive; unpack it, and give the trace inside",
     rb"\A\x28\xb5\x2f\xfd": "this is compressed with Zstandard; unpack it with `zstd -d`",
-    rb"\ANVIDIA Tegra Profiler": "this is an Nsight Systems report (.nsys-rep); convert it with `nsys export --type "
-    "sqlite FILE`. It must have been profiled with --cuda-memory-usage=true",
+    rb"\ANVIDIA Tegra Profiler": _NSIGHT_REPORT,
     rb"\A\s*<.*Memory Timeline": _TIMELINE,
     rb"\A\s*<.*(MemoryViz|add_local_files)": "this is the HTML page of PyTorch's memory visualiser; give the snapshot "
     f"that it was made from, which {_SNAPSHOT} writes",
@@ -39,7 +42,7 @@ def what_it_is(source: Source) -> str:
     if not source.head_text.strip():
         return "the file is empty"
     if source.path.suffix.lower() in (".nsys-rep", ".qdrep"):
-        return next(what for what in _BY_CONTENT.values() if "nsys-rep" in what)
+        return _NSIGHT_REPORT
     document = source.json
     if isinstance(document, list) and document and all(isinstance(each, list) for each in document):
         return _TIMELINE
