@@ -111,7 +111,9 @@ class Replayer:
             thread.started_ns = 0
         with ThreadPoolExecutor(len(threads), initializer=self._plan.device.activate) as pool:
             runs = [pool.submit(self._drive, thread, end, gate) for thread, end in zip(threads, ends, strict=True)]
-        if errors := [error for run in runs if (error := run.exception())]:
+            # No thread may exit before all are done: RMM's arena would hand its memory to one that is still running.
+            errors = [error for run in runs if (error := run.exception())]
+        if errors:
             raise min(errors, key=lambda error: _GAVE_UP in str(error))
         return self._elapsed(threads)
 

@@ -1,5 +1,6 @@
 """RMM's C++ resources and shared libraries on the simulated runtime, and what happens with no compiler."""
 
+import os
 import subprocess
 import sys
 from contextlib import closing
@@ -72,6 +73,14 @@ def test_several_streams_get_the_cpp_build_and_folding_says_so():
 def test_each_thread_gets_an_arena_of_its_own():
     one, two = mrbench.replay(trace_of(KIB), "arena", threads=[1, 2], **QUICK)
     assert (one.memory.high_water_bytes, two.memory.high_water_bytes) == (KIB, MIB + KIB)
+
+
+def test_a_thread_that_finishes_first_keeps_its_arena(request):
+    cores = os.sched_getaffinity(0)
+    request.addfinalizer(lambda: os.sched_setaffinity(0, cores))
+    os.sched_setaffinity(0, {min(cores)})  # on one core, the threads run one after the other
+    (result,) = mrbench.replay(trace_of(KIB), "arena", threads=8, **QUICK)
+    assert result.memory.high_water_bytes == 7 * MIB + KIB
 
 
 def test_with_no_compiler_the_python_build_still_works(monkeypatch):
