@@ -19,6 +19,8 @@ from mrbench.resources.registry import parse_resource
 
 
 class InThisProcess:
+    preparing_s = 0
+
     def run(self, spec, device, trace, **options):
         return replay_once(trace, spec, device, **options)
 

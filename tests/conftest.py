@@ -1,17 +1,21 @@
 import json
 import os
 import subprocess
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from mrbench.advise.replays import Replays
 from mrbench.cli.main import main
 from mrbench.devices.detect import open_device, probe_driver
 from mrbench.errors import Unsupported
 from mrbench.resources.torch.installation import find_installation
 from tests.support import ROOT
+
+REPLAY_S = 0.01
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -37,6 +41,21 @@ def torch_release():
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
+
+
+@pytest.fixture(autouse=True)
+def budget_counted_in_replays(request, monkeypatch):
+    """Each replay takes the same time from advice's budget, so a search gets equally far on any machine."""
+    if request.node.get_closest_marker("real_clock"):
+        return
+    counts, run = Counter(), Replays.run
+
+    def counted_run(replays, *arguments, **options):
+        counts[replays] += 1
+        return run(replays, *arguments, **options)
+
+    monkeypatch.setattr(Replays, "run", counted_run)
+    monkeypatch.setattr(Replays, "spent_s", property(lambda replays: counts[replays] * REPLAY_S))
 
 
 @pytest.fixture(scope="session")

@@ -17,11 +17,16 @@ class Replays:
         self._started = time.monotonic()
 
     @property
+    def spent_s(self) -> float:
+        """Starting a worker and compiling are left out, or the first search would pay for all the others."""
+        return time.monotonic() - self._started - self._passes.preparing_s
+
+    @property
     def left_s(self) -> float:
-        return self._started + self.budget_s - time.monotonic()
+        return self.budget_s - self.spent_s
 
     def report(self, doing: str) -> None:
-        step = TimedStep(self.budget_s - self.left_s, self.budget_s, doing)
+        step = TimedStep(self.spent_s, self.budget_s, doing)
         step.left_s = max(self.left_s, 0)
         self._progress(step)
 
@@ -40,8 +45,6 @@ class Replays:
     ) -> Outcome:
         """Raises Unsupported if the resource cannot run."""
         self.report(f"replaying {spec.kind.label(spec.unsized().given)}")
-        outcome = self._passes.run(
+        return self._passes.run(
             spec, device or self.device, trace, to_the_end=to_the_end, placement=placement, limit_s=limit_s
         )
-        self._started += outcome.compile_s  # compiling happens once, and is no part of the search
-        return outcome

@@ -40,7 +40,6 @@ class Outcome:
     """The same of its bins, and the pool beneath them."""
     streams_folded: bool = False
     fidelity: Fidelity | None = None
-    compile_s: float = 0
     alike: tuple[int, int | None] | None = None
     """The least and greatest size that would have had the same outcome, if that is known."""
     needed_bytes: int = 0
@@ -56,6 +55,12 @@ class SinglePasses:
     def __init__(self) -> None:
         self._workers = Workers((".single_pass",), MeasureOptions.timeout)
         self._workers.importing(Kind.imports).start()
+        self._compiling_s = 0.0
+
+    @property
+    def preparing_s(self) -> float:
+        """The time so far that went on starting workers and compiling adapters, and not on passes."""
+        return self._workers.starting_s + self._compiling_s
 
     def run(
         self,
@@ -70,9 +75,15 @@ class SinglePasses:
         """It stops at the first failure unless `to_the_end`. Raises Unsupported if the resource cannot run."""
         worker, reuse = self._workers.importing(spec.kind.imports), not spec.kind.one_per_process
         try:
-            return worker.call(replay_once, spec, device, to_the_end, placement, limit_s, shared=trace, reuse=reuse)
+            outcome, compiling_s = worker.call(
+                _replay_in_worker, spec, device, to_the_end, placement, limit_s, shared=trace, reuse=reuse
+            )
         except RunError as error:
             raise RunError(f"replaying on {spec.kind.name} failed: {error}") from None
+        self._compiling_s += compiling_s
+        if isinstance(outcome, Unsupported):
+            raise outcome
+        return outcome
 
     def close(self) -> None:
         self._workers.close()
@@ -80,6 +91,19 @@ class SinglePasses:
 
 def cannot_advise(spec: ResourceSpec, reason: Unsupported) -> InputError:
     return InputError(f"{spec.text} cannot be replayed on the simulated device: {reason}")
+
+
+def _replay_in_worker(
+    trace: Trace, spec: ResourceSpec, device: Device, to_the_end: bool, placement: bool, limit_s: float | None
+) -> tuple[Outcome | Unsupported, float]:
+    """Also gives the seconds spent compiling, however the replay ended."""
+    compiled_s = toolchain.seconds_compiling
+    outcome: Outcome | Unsupported
+    try:
+        outcome = replay_once(trace, spec, device, to_the_end, placement, limit_s)
+    except Unsupported as reason:
+        outcome = reason
+    return outcome, toolchain.seconds_compiling - compiled_s
 
 
 def replay_once(
@@ -90,8 +114,8 @@ def replay_once(
     placement: bool = False,
     limit_s: float | None = None,
 ) -> Outcome:
-    """The worker's part."""
-    demand, compiled_s = demand_of(trace), toolchain.seconds_compiling
+    """One pass in this process."""
+    demand = demand_of(trace)
     settings, rule = spec.resolve(device, demand), spec.kind.size_rule(spec.options, demand)
     try:
         with build_resource(spec.kind, settings, ReplayPlan(trace, device), watch_inner=True) as built:
@@ -104,15 +128,14 @@ def replay_once(
                 for end in range(trace.timed_from + _STRETCH, len(trace) if limit_s else 0, _STRETCH):
                     built.replayer.run(end)
                     if time.monotonic() > deadline:
-                        return Outcome([], finished=False, compile_s=toolchain.seconds_compiling - compiled_s)
+                        return Outcome([], finished=False)
                 built.replayer.run()
             built.scope.raise_fault()
             outcome = replace(_outcome(built, spec, trace, rule, device.capacity_bytes), settings=settings)
     except DoesNotFit as refusal:
         alike = None if rule == "unknown" else (0, device.capacity_bytes)
         return Outcome([], built=False, settings=settings, refused_bytes=refusal.refused_bytes, alike=alike)
-    compile_s = toolchain.seconds_compiling - compiled_s
-    return replace(outcome, placement=outcome.placement if placement else None, compile_s=compile_s)
+    return replace(outcome, placement=outcome.placement if placement else None)
 
 
 def _outcome(built: BuiltResource, spec: ResourceSpec, trace: Trace, rule: SizeRule, capacity: int) -> Outcome:

@@ -80,6 +80,9 @@ class Worker:
         self._shared: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
         self._keys = itertools.count()
         self._reusable: Child | None = None
+        self._has_answered = False
+        self.starting_s = 0.0
+        """How long callers have waited for its interpreter to start."""
 
     def call(
         self,
@@ -115,15 +118,20 @@ class Worker:
         if shared is not None and shared not in self._shared:
             added[self._shared.setdefault(shared, next(self._keys))] = shared
         ours, theirs = Pipe()
+        asked = time.monotonic()
         try:
             with theirs:
                 connection.send(Fork(frozenset(self._shared.values()), added))
                 send_handle(connection, theirs.fileno(), process.pid)
-            return Child(connection.recv(), ours, lambda request: self._reap(connection, request), self._timeout_s)
+            pid = connection.recv()
         except (EOFError, OSError):
             code = process.wait()
             self.close()
             raise RunError(_how_it_died(code)) from None
+        if not self._has_answered:
+            self.starting_s += time.monotonic() - asked
+            self._has_answered = True
+        return Child(pid, ours, lambda request: self._reap(connection, request), self._timeout_s)
 
     def start(self) -> tuple["subprocess.Popen[bytes]", Connection]:
         """Calling it early lets the worker's imports overlap with other work."""
@@ -137,6 +145,7 @@ class Worker:
         if self._running:
             (process, connection), self._running, self._reusable = self._running, None, None
             self._shared.clear()
+            self._has_answered = False
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
@@ -176,6 +185,10 @@ class Workers:
     def importing(self, modules: tuple[str, ...], interpreter: Interpreter | None = None) -> Worker:
         worker = Worker(self._imports + modules, self._timeout_s, interpreter)
         return self._workers.setdefault((modules, interpreter), worker)
+
+    @property
+    def starting_s(self) -> float:
+        return sum(worker.starting_s for worker in self._workers.values())
 
     def close(self) -> None:
         for worker in self._workers.values():

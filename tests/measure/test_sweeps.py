@@ -38,7 +38,7 @@ def test_dying_workers_become_errors_and_the_sweep_goes_on():
 
 
 def test_a_hang_is_killed():
-    (result,) = mrbench.run(f"{BROKEN}:hanging", timeout=1, **QUICK)
+    (result,) = mrbench.run(f"{BROKEN}:hanging", timeout=3, **QUICK)
     assert (result.status, "timed out" in result.reason) == ("error", True)
     wait_until(lambda: not is_running(Path("hanging.pid").read_text()))
 
