@@ -114,8 +114,11 @@ class SizeSearch:
             if bisected:
                 low, high = max(gaps, key=lambda gap: gap[1] - gap[0])
                 if high - low < width and len(self._ranges) > _CHEAP_REPLAYS:
-                    return
+                    break
             self._replay(align_down((low + high) // 2))
+        # Even with no time left, "it does not fit" needs a replay at the size in question.
+        if self._smallest() > enough_below and any(low <= align_down(enough_below) <= high for low, high in gaps):
+            self._replay(align_down(enough_below))
 
     def _smallest(self) -> int:
         return min(each.least_bytes for each in self._ranges if each.passed)

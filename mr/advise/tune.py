@@ -20,7 +20,7 @@ from ..results.findings import Amount, Count, FasterButLarger, Finding, Problem,
 from ..results.model import Result
 from ..trace.edits import with_requests
 from ..trace.model import ALLOCATE, Trace
-from ..units import align_down, align_up, format_bytes
+from ..units import align_down, align_up, counted, format_bytes
 from .named_trace import NamedTrace
 from .own_allocator import own_allocator, with_margin
 from .ranking import clearly_faster, gain, ranked, time_of, with_front
@@ -53,15 +53,13 @@ class Tuner:
         """Otherwise the trace does not say what the program has."""
         self._objective: Objective = objective or spec.kind.objective
         self._timed_in_cpp: set[str] = set()
+        self._untried = 0
         self._timed = "time" in (self._objective, spec.kind.objective)
 
     def tune(self) -> Tuning:
         candidates = self._sized_candidates()
         if all(each.default or each.problem or each.what_if != self._what_if for each in candidates):
-            raise RunError(
-                f"no configuration was found that fits in {format_bytes(self._replays.device.capacity_bytes)}; "
-                f"the trace has {format_bytes(self._job.peak_live_bytes)} live at its peak"
-            )
+            raise self._nothing_fits()
         if self._timed:
             candidates = self._with_times(candidates)
         candidates = ranked(with_front(candidates), self._objective)
@@ -97,6 +95,13 @@ class Tuner:
             warnings=list(self._named.trace.warnings),
         )
 
+    def _nothing_fits(self) -> RunError:
+        capacity, live = self._replays.device.capacity_bytes, self._job.peak_live_bytes
+        cause = f"the trace has {format_bytes(live)} live at its peak"
+        if self._untried and live <= capacity:
+            cause += f", and the budget ran out with {counted(self._untried, 'candidate')} untried, so raise --budget"
+        return RunError(f"no configuration was found that fits in {format_bytes(capacity)}; {cause}")
+
     @property
     def _what_if(self) -> bool:
         return self._named.is_what_if(self._spec.kind)
@@ -122,11 +127,11 @@ class Tuner:
         specs = list({spec.text: spec for spec in [*specs, *self._references()]}.values())
         reserve_s = (1 - (_SIZING_SHARE if self._timed else _UNTIMED_SIZING_SHARE)) * replays.budget_s
         candidates: list[Candidate] = []
-        untried = too_large = 0
+        too_large = 0
         for index, spec in enumerate(specs):
             left_s = replays.left_s - reserve_s
             if left_s <= 0 and index and spec.text not in references and not spec.kind.is_sized(spec.given):
-                untried += 1
+                self._untried += 1
                 continue
             try:
                 # The first usually needs least, so it gets the closest search.
@@ -141,7 +146,7 @@ class Tuner:
                 continue
             candidates += [each for each in found if each.default or each.current or each.memory_bytes <= capacity]
             too_large += any(each.memory_bytes > capacity for each in found)
-        self._findings += [Count(code="candidates_untried", count=untried)] * bool(untried)
+        self._findings += [Count(code="candidates_untried", count=self._untried)] * bool(self._untried)
         self._findings += [Count(code="candidates_too_large", count=too_large)] * bool(too_large)
         return [
             each.model_copy(update={"problem": "it does not fit the device"})

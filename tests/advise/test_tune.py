@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from mrbench.devices.libraries import rmm
 from mrbench.devices.simulated.device import SimulatedDevice
 from mrbench.render.terminal import to_text
 from mrbench.render.tuning_page import tuning_page
+from mrbench.resources.registry import parse_resource
 from mrbench.results.advice import Candidate
 from tests.support import measured, write_log
 
@@ -118,3 +120,29 @@ def test_a_size_that_is_only_sampled_is_narrowed_down_or_marked_as_an_upper_boun
     assert found.memory_is_upper_bound
     assert found.memory_bytes > 1.5 * least
     assert "≤ is a size that passed" in to_text(tuning_page(tuning))
+
+
+@pytest.mark.parametrize("resource", ["cupy", "arena"])
+def test_a_short_budget_does_not_hide_a_size_that_fits(resource):
+    trace = mrbench.generate(numallocs=50, maxsize=64)
+    least = mrbench.fit(trace, resource, device="sim", budget=2).safe_bytes
+    tuning = mrbench.tune(trace, resource, objective="memory", device="sim", capacity=least, budget=0.001)
+    assert [each.memory_bytes for each in tuning.candidates if each.spec.startswith(resource)] == [least]
+
+
+def test_nothing_fits_names_the_budget_only_if_more_could_help():
+    trace = mrbench.generate(numallocs=50, maxsize=64)
+
+    def error(capacity, budget):
+        with pytest.raises(mrbench.RunError, match="no configuration") as raised:
+            mrbench.tune(trace, objective="memory", device="sim", capacity=capacity, budget=budget)
+        return str(raised.value)
+
+    assert "untried, so raise --budget" in error(trace.peak_live_bytes, 0.001)
+    assert "budget" not in error(trace.peak_live_bytes, 30) + error("1MiB", 0.001)
+
+
+@pytest.mark.parametrize("spec", ["pool:initial=756224KiB,max=756224KiB", "arena:size=756224KiB"])
+def test_a_size_in_a_comment_is_rounded_up(spec):
+    resource = parse_resource(spec)
+    assert set(re.findall(r"# (\d+) MiB", resource.kind.snippets(resource.options)[0].text)) == {"739"}

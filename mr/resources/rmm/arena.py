@@ -7,7 +7,7 @@ from ...devices.libraries import rmm
 from ...devices.scope import UpstreamScope
 from ...errors import InputError
 from ...specs import Option, Values
-from ...units import MIB, align_down, exact_size, format_bytes
+from ...units import MIB, align_down, exact_size, format_needed
 from ..base import PassHooks, Resource
 from ..demand import Demand
 from ..kind import Snippet, Trait
@@ -73,7 +73,7 @@ class Arena(RmmKind):
 
     def python_lines(self, options: Values) -> list[str]:
         size = options["size"]
-        rest = f", {size:_})  # {format_bytes(size)}" if size else ")"
+        rest = f", {size:_})  # {format_needed(size)}" if size else ")"
         return [f"mr = rmm.mr.ArenaMemoryResource(upstream{rest}"]
 
     def snippets(self, options: Values) -> list[Snippet]:

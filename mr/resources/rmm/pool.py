@@ -7,7 +7,7 @@ from ...devices.libraries import rmm
 from ...devices.scope import UpstreamScope
 from ...errors import InputError
 from ...specs import Option, Values, one_of
-from ...units import align_down, align_up, exact_size, format_bytes
+from ...units import align_down, align_up, exact_size, format_bytes, format_needed
 from ..base import PassHooks, Resource
 from ..demand import Demand
 from ..kind import SizeRule, Snippet, Trait
@@ -28,7 +28,7 @@ def python_pool(settings: Values, scope: UpstreamScope) -> Any:
 
 def pool_lines(options: Values, name: str) -> list[str]:
     sizes = {"initial_pool_size": options["initial"], "maximum_pool_size": options["max"]}
-    arguments = [f"    {key}={size:_},  # {format_bytes(size)}" for key, size in sizes.items() if size is not None]
+    arguments = [f"    {key}={size:_},  # {format_needed(size)}" for key, size in sizes.items() if size is not None]
     if not arguments:
         return [f"{name} = rmm.mr.PoolMemoryResource(upstream)"]
     return [f"{name} = rmm.mr.PoolMemoryResource(", "    upstream,", *arguments, ")"]
