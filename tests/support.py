@@ -51,6 +51,13 @@ def write_log(*rows, name="log.csv"):
     return name
 
 
+def write_script(name, commands):
+    script = Path(name).resolve()
+    script.write_text(f"#!/bin/sh\n{commands}\n")
+    script.chmod(0o755)
+    return script
+
+
 def write_snapshot(*histories, segments=(), name="snapshot.pickle"):
     Path(name).write_bytes(pickle.dumps({"segments": list(segments), "device_traces": list(histories)}))
     return name

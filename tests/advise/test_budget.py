@@ -3,7 +3,6 @@
 import sys
 import time
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -13,17 +12,11 @@ from mrbench.devices.toolchain import CACHE_VARIABLE
 from mrbench.errors import Unsupported
 from mrbench.measure.single_pass import SinglePasses
 from mrbench.resources.registry import parse_resource
-from tests.support import trace_of
+from tests.support import trace_of, write_script
 
 pytestmark = pytest.mark.real_clock
 TRACE = trace_of(256)
 DELAY_S = 1
-
-
-def script(name, text):
-    Path(name).write_text(f"#!/bin/sh\n{text}\n")
-    Path(name).chmod(0o755)
-    return str(Path(name).resolve())
 
 
 def replays_of(passes):
@@ -31,7 +24,8 @@ def replays_of(passes):
 
 
 def test_a_worker_s_start_is_not_counted_and_its_replays_are(monkeypatch):
-    monkeypatch.setattr(sys, "executable", script("slow-python", f'sleep {DELAY_S}; exec "{sys.executable}" "$@"'))
+    slow_python = write_script("slow-python", f'sleep {DELAY_S}; exec "{sys.executable}" "$@"')
+    monkeypatch.setattr(sys, "executable", str(slow_python))
     with closing(SinglePasses()) as passes:
         passes.close()  # so that the whole of its start is waited for
         started, replays = time.monotonic(), replays_of(passes)
@@ -44,7 +38,7 @@ def test_a_worker_s_start_is_not_counted_and_its_replays_are(monkeypatch):
 
 def test_compiling_is_not_counted_even_if_no_replay_follows(monkeypatch):
     monkeypatch.setenv(CACHE_VARIABLE, "cache")
-    monkeypatch.setenv("CXX", script("slow-compiler", f"sleep {DELAY_S}; exit 1"))
+    monkeypatch.setenv("CXX", str(write_script("slow-compiler", f"sleep {DELAY_S}; exit 1")))
     with closing(SinglePasses()) as passes:
         passes.run(parse_resource("pool"), SimulatedDevice(), TRACE)
         before = passes.preparing_s

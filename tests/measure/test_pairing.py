@@ -17,7 +17,7 @@ from mrbench.measure.slices import Slices, log_ratio
 from mrbench.measure_options import MeasureOptions
 from mrbench.results.ratios import Ratio, relative_to
 from tests.fixtures.allocators import OneAtATime
-from tests.support import HEADER
+from tests.support import HEADER, write_script
 
 OWN = "tests.fixtures.allocators"
 QUICK = {"device": "sim", "budget": 0.02, "numallocs": 20, "maxsize": 1}
@@ -104,10 +104,7 @@ def test_resume_pairs_a_new_resource_and_measures_a_killed_one_again():
 
 @pytest.fixture
 def other_python():
-    script = Path("other-python")
-    script.write_text(f'#!/bin/sh\nOTHER_ENVIRONMENT=1 exec "{sys.executable}" "$@"\n')
-    script.chmod(0o755)
-    return script.resolve()
+    return write_script("other-python", f'OTHER_ENVIRONMENT=1 exec "{sys.executable}" "$@"')
 
 
 def test_compare_to_gates_on_the_paired_ratio(cli, other_python, monkeypatch):
