@@ -96,7 +96,7 @@ def cannot_advise(spec: ResourceSpec, reason: Unsupported) -> InputError:
 def _replay_in_worker(
     trace: Trace, spec: ResourceSpec, device: Device, to_the_end: bool, placement: bool, limit_s: float | None
 ) -> tuple[Outcome | Unsupported, float]:
-    """Also gives the seconds spent compiling, however the replay ended."""
+    """Also gives the seconds spent compiling, even if the resource turns out to be unsupported."""
     compiled_s = toolchain.seconds_compiling
     outcome: Outcome | Unsupported
     try:
